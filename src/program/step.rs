@@ -1,0 +1,295 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, EnumString, VariantNames};
+
+use super::{Id, is_default};
+
+/// One piece of work: a prompt for an agent, or a shell line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Step {
+    pub id: Id,
+    /// The task for an agent. It must stand alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// A shell line to run instead of an agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Groups steps on screen. It has no effect on order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    pub lane: Lane,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<Effort>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
+    /// An exact model id, never substituted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub route: Route,
+    /// Ancestors whose replies and answers this step doesn't get.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blind_to: Vec<Id>,
+    /// A JSON Schema for the step's answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliverable: Option<Deliverable>,
+    /// The files that this step may change. Steps that share one never overlap.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Automatic retries: 0 or 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<u8>,
+    /// Minutes, as advice to the worker. 0 leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_box: Option<u32>,
+    /// In a dry loop's review: the areas that its reviewers take in turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub areas: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub areas_per_round: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<ForEach>,
+    /// Requirements whose evidence goes stale when this step runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub affects: Vec<Id>,
+    /// Requirements that this step judges.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence_for: Vec<Id>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow: Allow,
+}
+
+impl Step {
+    pub fn purpose(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.id)
+    }
+
+    pub fn effort(&self) -> Effort {
+        self.effort.unwrap_or(self.lane.default_effort())
+    }
+
+    /// What the step must leave behind. An answer, a verdict or an exit status stands for itself.
+    pub fn deliverable(&self) -> Option<DeliverableKind> {
+        match &self.deliverable {
+            Some(declared) => Some(declared.kind),
+            None if self.run.is_some() => None,
+            None if self.lane.writes() => Some(DeliverableKind::Files),
+            None if self.answer.is_some() || !self.evidence_for.is_empty() => None,
+            None => Some(DeliverableKind::Report),
+        }
+    }
+
+    pub fn is_outward(&self) -> bool {
+        self.deliverable() == Some(DeliverableKind::Outward)
+    }
+}
+
+/// What kind of work a step is, and so what its worker may do.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Lane {
+    /// Reads and runs tests, but doesn't edit.
+    #[default]
+    Analyze,
+    Build,
+    Chore,
+}
+
+impl Lane {
+    pub fn writes(self) -> bool {
+        self != Self::Analyze
+    }
+
+    pub fn default_effort(self) -> Effort {
+        match self {
+            Self::Chore => Effort::Low,
+            Self::Analyze | Self::Build => Effort::Medium,
+        }
+    }
+}
+
+/// Selects a pool's model and reasoning level.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Reasoning {
+    /// Passes no flag, and leaves the level to the CLI.
+    Default,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+/// Hard filters on who may run a step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Route {
+    #[serde(skip_serializing_if = "is_default")]
+    pub pools: Filter,
+    #[serde(skip_serializing_if = "is_default")]
+    pub providers: Filter,
+    /// Ancestors whose providers are barred.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub independent_of: Vec<Id>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Filter {
+    #[serde(rename = "use", skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub avoid: Vec<String>,
+}
+
+/// Permissions beyond the lane's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Allow {
+    /// Directories that the worker may also write.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// Commands that the worker may run where its CLI has no sandbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: bool,
+}
+
+/// Runs one copy of the step for each item of an array in an earlier answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ForEach {
+    pub step: Id,
+    pub field: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Deliverable {
+    #[serde(rename = "type")]
+    pub kind: DeliverableKind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum DeliverableKind {
+    Files,
+    Data,
+    Media,
+    Report,
+    /// Acts outside the workspace, so it is never repeated unasked.
+    Outward,
+}
+
+/// A check that the kernel runs after the worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum Evidence {
+    Command {
+        cmd: String,
+        #[serde(default = "default_timeout_sec")]
+        timeout_sec: u64,
+    },
+    Schema {
+        /// A path in the workspace, or `$output` for the reply.
+        file: String,
+        schema: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        format: Option<DataFormat>,
+        #[serde(default = "default_timeout_sec")]
+        timeout_sec: u64,
+    },
+}
+
+pub fn default_timeout_sec() -> u64 {
+    30 * 60
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DataFormat {
+    Json,
+    Jsonl,
+}

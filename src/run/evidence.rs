@@ -1,0 +1,69 @@
+//! The facts by which an attempt is judged.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Failure, Text};
+use crate::program::{Evidence, is_default};
+
+/// What the checks made of an attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Judgement {
+    /// `None` when the attempt passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+    /// `None` when the attempt failed before any check ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence_results: Option<Vec<EvidenceResult>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returned_early: Option<NotDone>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub content_usable_despite_exit: bool,
+    /// The reply's first words, for one-line views.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headline: Text,
+}
+
+/// A worker's answer, kept even when it breaks its schema.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    pub value: Option<Value>,
+    /// Empty when the answer passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<Text>,
+}
+
+/// The items under a reply's `## Not done`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotDone {
+    pub count: usize,
+    /// The first 20, each at most 300 characters.
+    pub items: Vec<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EvidenceResult {
+    #[serde(flatten)]
+    pub declared: Evidence,
+    pub status: EvidenceStatus,
+    pub exit: Option<i32>,
+    pub duration_ms: u64,
+    pub tail: Text,
+    pub log: Option<PathBuf>,
+    pub why: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvidenceStatus {
+    Passed,
+    Failed,
+    NotRun,
+}

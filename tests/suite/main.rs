@@ -1,0 +1,1 @@
+//! Tests of the real binary. They are one executable, so they link once.
