@@ -1,5 +1,7 @@
 //! Runs coding-agent CLIs as workflows. `docs/architecture.md` is the map.
 
+pub mod agent;
+pub mod config;
 pub mod program;
-
 pub mod run;
+pub mod store;

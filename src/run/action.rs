@@ -43,7 +43,7 @@ pub enum ActionStatus {
 }
 
 /// The end of an attempt's stream: enough for the Live pane and the stall watch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Activity {
     /// The latest three actions, oldest first.

@@ -1,0 +1,3 @@
+//! One run on disk, and the state that runs share.
+
+pub mod stream;
