@@ -5,3 +5,5 @@ pub mod config;
 pub mod program;
 pub mod run;
 pub mod store;
+pub mod tui;
+pub mod view;

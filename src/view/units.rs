@@ -1,0 +1,67 @@
+//! Durations, sizes and counts in few columns.
+
+use jiff::Timestamp;
+
+/// `44s`, `4m12s`, `2h05m`, `3d4h`.
+pub fn duration(seconds: f64) -> String {
+    match seconds.max(0.0) as u64 {
+        s @ 0..60 => format!("{s}s"),
+        s @ 60..3600 => format!("{}m{:02}s", s / 60, s % 60),
+        s @ 3600..86_400 => format!("{}h{:02}m", s / 3600, s % 3600 / 60),
+        s => format!("{}d{}h", s / 86_400, s % 86_400 / 3600),
+    }
+}
+
+/// Never negative, even when the clock was set back.
+pub fn seconds_between(from: Timestamp, to: Timestamp) -> f64 {
+    (to.as_millisecond() - from.as_millisecond()).max(0) as f64 / 1000.0
+}
+
+pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
+    duration(seconds_between(from, to))
+}
+
+pub fn bytes(count: u64) -> String {
+    match count {
+        0..1000 => format!("{count} B"),
+        1000..1_000_000 => format!("{} KB", count / 1000),
+        _ => format!("{:.1} MB", count as f64 / 1e6),
+    }
+}
+
+/// `950`, `18.2k`, `1.4M`.
+pub fn short_number(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+/// `1 step`, `2 steps`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Joins the parts that aren't empty with a middle dot.
+pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+    let mut joined = String::new();
+    for part in parts.into_iter().filter(|part| !part.as_ref().is_empty()) {
+        if !joined.is_empty() {
+            joined.push_str(" · ");
+        }
+        joined.push_str(part.as_ref());
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_two_units() {
+        let shown = [-3.0, 44.9, 252.0, 7500.0, 273_600.0].map(duration);
+        assert_eq!(shown, ["0s", "44s", "4m12s", "2h05m", "3d4h"]);
+    }
+}
