@@ -1,19 +1,42 @@
 //! What happened: [`Event`], and [`Run`] as the fold of events. Pure.
 
 mod action;
+mod attempt;
 mod changes;
+mod event;
 mod evidence;
 mod failure;
+mod findings;
+mod fold;
+mod fold_attempt;
+mod fold_program;
+mod graph;
+mod ledger;
+mod node;
+mod planner;
+mod request;
 mod routing;
+mod settings;
+mod state;
 mod text;
 mod usage;
 mod worked;
 
 pub use action::*;
+pub use attempt::*;
 pub use changes::*;
+pub use event::*;
 pub use evidence::*;
 pub use failure::*;
+pub use findings::*;
+pub use fold_attempt::CHECK_PREFIX;
+pub use ledger::*;
+pub use node::*;
+pub use planner::*;
+pub use request::*;
 pub use routing::*;
+pub use settings::*;
+pub use state::*;
 pub use text::Text;
 pub use usage::*;
 pub use worked::*;

@@ -1,0 +1,296 @@
+//! The journal's vocabulary. Changing what is stored here needs a new [`JOURNAL_VERSION`],
+//! unless an older reader can skip it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, IntoStaticStr, VariantNames};
+
+use super::{
+    Candidate, Caps, Changes, Decision, Failure, Judgement, Pick, Role, RunStatus, SavePoint,
+    Settings, Status, Text, Verdict, Worked,
+};
+use crate::program::{Id, Program, is_default};
+
+pub const JOURNAL_VERSION: u32 = 1;
+
+/// One line of the journal.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// Counts from 1, without gaps.
+    pub sequence: u64,
+    pub committed_at: Timestamp,
+    /// The operator's request that this event answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<Id>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Record {
+    /// Reads one line. An event type from a later version becomes [`Event::Unknown`].
+    pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Header<'a> {
+            sequence: u64,
+            committed_at: Timestamp,
+            request_id: Option<Id>,
+            #[serde(rename = "type")]
+            name: &'a str,
+        }
+        let Header { sequence, committed_at, request_id, name } = serde_json::from_slice(line)?;
+        let known = Event::VARIANTS.contains(&name);
+        let event = if known { serde_json::from_slice(line)? } else { Event::Unknown {} };
+        Ok(Self { sequence, committed_at, request_id, event })
+    }
+}
+
+/// Declares [`Event`] with each type's name written once, for serde and strum alike.
+macro_rules! events {
+    ($($(#[$doc:meta])* $name:literal => $variant:ident $fields:tt,)*) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantNames)]
+        #[serde(tag = "type", content = "payload", rename_all_fields = "camelCase")]
+        pub enum Event {
+            $($(#[$doc])* #[serde(rename = $name)] #[strum(serialize = $name)] $variant $fields,)*
+        }
+    };
+}
+
+events! {
+    "workflow.started" => RunStarted(Box<Start>),
+    /// A kernel took the lease, and found these pools.
+    "kernel.attached" => KernelAttached { pid: u32, pools: Vec<Text> },
+    "program.revised" => ProgramRevised(Box<Revision>),
+    "planner.finished" => PlannerFinished(Box<Decision>),
+
+    "attempt.started" => AttemptStarted(Box<AttemptStart>),
+    /// The worker ended. With this receipt, a resume only finishes the checks.
+    "attempt.worked" => AttemptWorked(Box<Receipt>),
+    "attempt.finished" => AttemptFinished(Box<AttemptEnd>),
+    /// The worker has been silent for long. `restart` ends it.
+    "attempt.stalled" => AttemptStalled { action_id: Id, restart: bool },
+    "attempt.recovered" => AttemptRecovered { action_id: Id },
+    /// The workspace as it was before the worker started.
+    "attempt.saved" => AttemptSaved { action_id: Id, before: SavePoint },
+
+    /// A step with `areas` or `forEach` became these children.
+    "action.expanded" => StepExpanded { action_id: Id, children: Vec<Child> },
+    /// No pool is free, so the step sleeps.
+    "action.waiting" => StepWaiting { action_id: Id, until: Timestamp, why: Text },
+    "action.finished" => StepFinished(Box<StepEnd>),
+    "action.reset" => StepsReset(Box<Reset>),
+    "step.accepted" => StepAccepted { action_id: Id, reason: Text, requirements: Vec<Id> },
+    "step.restarted" => StepRestarted { action_id: Id, pool: Option<String> },
+    "evidence.recorded" => EvidenceRecorded { action_id: Id, verdicts: Vec<Verdict> },
+
+    "gate.waiting" => GateWaiting { id: Id },
+    "gate.passed" => GatePassed { id: Id, why: Text },
+    "gate.blocked" => GateBlocked { id: Id, why: Text },
+    "loop.round" => LoopRound { id: Id, round: u32 },
+    /// The loop's condition held.
+    "loop.passed" => LoopPassed { id: Id, why: Text },
+    "loop.out-of-rounds" => LoopOutOfRounds { id: Id },
+    /// The caller granted more rounds.
+    "loop.continued" => LoopContinued { id: Id, rounds: u32 },
+    /// The loop's dependents go ahead, although its condition never held.
+    "loop.released" => LoopReleased { id: Id, by_caller: bool },
+    "loop.blocked" => LoopBlocked { id: Id, why: Text },
+
+    "steering.received" => SteeringReceived { id: Id, message: Text },
+    "steering.delivered" => SteeringDelivered { ids: Vec<Id> },
+    "request.rejected" => RequestRejected { why: Text, issues: Vec<Text> },
+
+    "workflow.pause_requested" => PauseRequested { now: bool },
+    "workflow.cancellation_requested" => CancelRequested {},
+    /// The workspace went back to before `action_id`. `saved` holds what it replaced.
+    "workflow.rewound" => Rewound { action_id: Id, aborted: Vec<Id>, reason: Text, saved: SavePoint },
+    /// The kernel stops, because only the caller can move the run on.
+    "workflow.waiting" => RunWaiting {},
+    "workflow.paused" => RunPaused {},
+    "workflow.interrupted" => RunInterrupted { why: Text },
+    "workflow.finished" => RunFinished { status: RunStatus, verified: bool, reason: Text },
+
+    "unknown" => Unknown {},
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Start {
+    pub version: u32,
+    pub run_id: Id,
+    pub short_id: Id,
+    /// As launched. Clean it before showing it.
+    pub goal: String,
+    /// The directory that the user named.
+    pub cwd: PathBuf,
+    /// Where the work happens instead, when the run has a branch of its own.
+    pub worktree: Option<PathBuf>,
+    pub settings: Settings,
+    /// Empty but for its requirements when the run plans for itself.
+    pub program: Program,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Revision {
+    /// New definitions. One with a known id amends that node, and runs it again.
+    pub part: Program,
+    /// Anything but `Work` is a step of the kernel's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: Role,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rerun: Vec<Id>,
+    /// The steering that its author had read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steering: Vec<Id>,
+    pub summary: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Child {
+    pub id: Id,
+    /// An item of the array, or the name of an area.
+    pub item: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AttemptStart {
+    pub action_id: Id,
+    /// Counts from 1 over the step's whole life.
+    pub attempt: u32,
+    /// `None` when no agent runs: a shell step, or a recheck.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pick: Option<Pick>,
+    /// The earlier attempt whose work this one only checks again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rechecks: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_box: Option<TimeBox>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TimeBox {
+    pub minutes: u32,
+    pub wrap_up_minutes: u32,
+    pub source: TimeBoxSource,
+    /// How many earlier successes it was computed from.
+    pub n: usize,
+    pub median_minutes: Option<f64>,
+    pub start_clock: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeBoxSource {
+    /// This pool on this kind of step.
+    Pair,
+    Kind,
+    Fallback,
+    Program,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Receipt {
+    pub action_id: Id,
+    #[serde(flatten)]
+    pub worked: Worked,
+    pub task_bytes: Option<u64>,
+    /// The workspace as the worker left it.
+    pub after: Option<SavePoint>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub changes: Changes,
+    /// The worktree that it worked in, under isolation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AttemptEnd {
+    pub action_id: Id,
+    pub attempt: u32,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub will_retry: bool,
+    /// How the step goes on. Present exactly when `will_retry`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+    /// A worktree whose work was not merged, kept for inspection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_tree: Option<PathBuf>,
+    /// The commit that it left on the run's branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Retry {
+    /// It uses up one of the step's automatic retries.
+    pub spent: bool,
+    pub same_pool: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StepEnd {
+    pub action_id: Id,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Why a dry loop had no use for it this round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<Text>,
+    /// When no pool could take it: each pool's reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub route_candidates: Vec<Candidate>,
+    /// No pool passes its route, so trying again would fail the same way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_pool: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returned_early: Option<EarlyReturn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlyReturn {
+    pub count: usize,
+}
+
+/// Queues nodes again, and reopens the run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reset {
+    pub cause: ResetCause,
+    pub ids: Vec<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Text>,
+    /// Pools that these steps avoid from now on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub avoid: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub caps: Caps,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum ResetCause {
+    #[default]
+    Resume,
+    Rerun,
+    Revalidate,
+    Redrive,
+    /// A power cut lost the step's output.
+    LostOutput,
+}

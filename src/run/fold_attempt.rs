@@ -1,0 +1,179 @@
+//! The part of the fold that follows attempts, and what their work does to the ledger.
+
+use super::{
+    Acceptance, Accepted, Attempt, AttemptEnd, AttemptStart, ChangeKind, FailureKind, Receipt,
+    Recorded, Role, Run, SavePoint, Status, Text, Verdict,
+};
+use crate::program::Id;
+
+impl Run {
+    pub(super) fn live_mut(&mut self, id: &str) -> Option<&mut Attempt> {
+        self.step_mut(id)?.attempts.last_mut().filter(|attempt| attempt.end.is_none())
+    }
+
+    pub(super) fn start_attempt(&mut self, start: &AttemptStart) -> Option<()> {
+        let index = self.index_of(&start.action_id)?;
+        // Only a writer can be mistaken for the author of a change.
+        let writes = self.nodes()[index].step()?.def.lane.writes();
+        let overlapped = self.active().any(|(_, other, _)| other.def.lane.writes());
+        for &other in self.active.iter().filter(|_| writes) {
+            self.graph.nodes[other].step_mut()?.attempts.last_mut()?.overlapped = true;
+        }
+        let (sequence, started_at) = (self.sequence(), self.updated_at());
+        let step = self.graph.nodes[index].step_mut()?;
+        (step.asleep, step.recheck, step.end) = (None, false, None);
+        step.attempts.reserve_exact(1);
+        step.attempts.push(Attempt {
+            start: start.clone(),
+            sequence,
+            started_at,
+            item: step.item.clone(),
+            before: None,
+            overlapped,
+            stalled: None,
+            stop: None,
+            receipt: None,
+            end: None,
+            finished_at: None,
+        });
+        self.dispatches += u32::from(start.pick.is_some());
+        self.active.insert(index);
+        let place =
+            start.pick.as_ref().map(|pick| format!(" on {}", pick.pool)).unwrap_or_default();
+        let reason = format!("attempt {}{place}", start.attempt);
+        self.graph.set(index, Status::Running, Some(reason.into()));
+        Some(())
+    }
+
+    pub(super) fn save_attempt(&mut self, id: &str, before: &SavePoint) -> Option<()> {
+        let alone = self.active.len() == 1;
+        let attempt = self.live_mut(id)?;
+        attempt.before = Some(before.clone());
+        let started = attempt.sequence;
+        // A difference while nothing ran is somebody's edit, made before this attempt began.
+        let seen = self.last_seen.replace(before.clone());
+        if alone && seen.is_some_and(|seen| seen != *before) {
+            self.tree_changed(started - 1);
+        }
+        Some(())
+    }
+
+    pub(super) fn receive(&mut self, receipt: &Receipt) -> Option<()> {
+        let attempt = self.live_mut(&receipt.action_id)?;
+        (attempt.receipt, attempt.stalled) = (Some(receipt.clone()), None);
+        let Receipt { worked, changes, .. } = receipt;
+        if let Some(usage) = &worked.usage {
+            self.usage.add(usage, worked.wall_sec);
+            let did_work = worked.failure.is_none() || worked.tool_calls > 0;
+            self.unpriced += u32::from(did_work && usage.api_usd.is_none());
+            self.uncounted += u32::from(did_work && usage.tokens.total().is_none());
+        }
+        if receipt.tree.is_some() {
+            return Some(());
+        }
+        self.last_seen.clone_from(&receipt.after);
+        let step = self.node(&receipt.action_id)?.step()?;
+        // What a test run adds is a by-product, and the user's own check may touch what it likes.
+        let counts = |kind| step.def.lane.writes() || kind != ChangeKind::Added;
+        let mut files = changes.files.iter().chain(&changes.unattributed);
+        if step.role != Role::Check && files.any(|file| counts(file.kind)) {
+            self.tree_changed(self.sequence());
+        }
+        Some(())
+    }
+
+    fn tree_changed(&mut self, sequence: u64) {
+        self.tree_changes.push(sequence);
+        if self.settings().planning.is_some() {
+            self.ledger.iter_mut().for_each(|entry| entry.affect(sequence));
+        } else {
+            let by_check =
+                |entry: &&mut super::Entry| entry.requirement.id.starts_with(CHECK_PREFIX);
+            self.ledger.iter_mut().filter(by_check).for_each(|entry| entry.affect(sequence));
+        }
+    }
+
+    pub(super) fn finish_attempt(&mut self, end: &AttemptEnd) -> Option<()> {
+        let index = self.index_of(&end.action_id)?;
+        let (sequence, at) = (self.sequence(), self.updated_at());
+        let attempt = self.live_mut(&end.action_id)?;
+        (attempt.end, attempt.finished_at, attempt.stalled) = (Some(end.clone()), Some(at), None);
+        let interrupted = attempt.status() == Status::Interrupted;
+        let changed = attempt.changes().is_none_or(|changes| !changes.files.is_empty());
+        let isolated = attempt.receipt.as_ref().is_some_and(|receipt| receipt.tree.is_some());
+        self.active.remove(&index);
+
+        let failure = end.judgement.failure.as_ref();
+        if isolated && changed && failure.is_none() {
+            self.tree_changed(sequence);
+        }
+        let def = self.nodes()[index].step()?.def.clone();
+        for entry in self.ledger.iter_mut().filter(|it| def.affects.contains(&it.requirement.id)) {
+            let already = self.start.settings.planning.is_some() && changed;
+            if (failure.is_none() || changed) && !already {
+                entry.affect(sequence);
+            }
+        }
+
+        let is_removed = self.nodes()[index].status == Status::Removed;
+        let Some((retry, failure)) = end.retry.zip(failure).filter(|_| !is_removed) else {
+            self.graph.refresh(index);
+            return Some(());
+        };
+        let reason = Text::from(format!("{}: {}", failure.kind, failure.message));
+        if failure.kind == FailureKind::Superseded {
+            self.rearm(index, &reason);
+            return Some(());
+        }
+        let step = self.graph.nodes[index].step_mut()?;
+        step.asleep = retry.not_before.map(|until| (until, failure.message.clone()));
+        step.recheck = step.attempts.last()?.start.rechecks.is_some();
+        let status = match retry.not_before {
+            Some(_) => Status::Waiting,
+            None if interrupted && !retry.spent => Status::Interrupted,
+            None => Status::Pending,
+        };
+        self.graph.set(index, status, Some(format!("retry after {reason}").into()));
+        Some(())
+    }
+
+    pub(super) fn record(&mut self, id: &Id, verdicts: &[Verdict]) -> Option<()> {
+        let as_of = self.node(id)?.step()?.attempts.last()?.sequence;
+        let tree = self.tree_changes.iter().filter(|&&change| change < as_of).count();
+        let sequence = self.sequence();
+        for verdict in verdicts.iter().cloned() {
+            let entry = self.ledger.iter_mut().find(|it| it.requirement.id == verdict.requirement);
+            if let Some(entry) = entry {
+                entry.recorded.push(Recorded {
+                    verdict,
+                    source: id.clone(),
+                    sequence,
+                    as_of,
+                    tree,
+                });
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn accept(&mut self, id: &Id, reason: &Text, requirements: &[Id]) -> Option<()> {
+        let (at, failure_kind) =
+            (self.updated_at(), self.node(id)?.failure.as_ref().map(|it| it.kind));
+        let acceptance = Acceptance {
+            reason: reason.clone(),
+            at,
+            failure_kind,
+            requirements: requirements.to_vec(),
+        };
+        self.step_mut(id)?.acceptance = Some(acceptance);
+        for entry in self.ledger.iter_mut().filter(|it| requirements.contains(&it.requirement.id)) {
+            entry.accepted = Some(Accepted { step: id.clone(), reason: reason.clone(), at });
+        }
+        self.set(id, Status::Succeeded, Some(format!("accept: {reason}").into()));
+        self.reopen();
+        Some(())
+    }
+}
+
+/// The user's `--check` commands are the requirements `check.1`, `check.2` and so on.
+pub const CHECK_PREFIX: &str = "check.";
