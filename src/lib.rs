@@ -1,7 +1,9 @@
 //! Runs coding-agent CLIs as workflows. `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod cli;
 pub mod config;
+pub mod control;
 pub mod program;
 pub mod run;
 pub mod store;

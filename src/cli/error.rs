@@ -1,0 +1,84 @@
+//! How a command fails: a message for people, a document for programs, and an exit code.
+
+use std::fmt::Display;
+use std::io;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::config::ReadError;
+use crate::store::StoreError;
+
+/// How a command ends, when it has said all there is to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    /// The work failed, or the run's state doesn't allow it.
+    Failed = 1,
+    /// The command line or the program is wrong, or the run can only be viewed.
+    Usage = 2,
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub fn success_if(ok: bool) -> Self {
+        if ok { Self::Success } else { Self::Failed }
+    }
+}
+
+pub type Outcome = Result<Exit, Error>;
+
+/// With `--json` it prints as `{error, message, ...}`.
+#[derive(Debug, Serialize)]
+pub struct Error {
+    #[serde(skip)]
+    pub exit: Exit,
+    /// A stable name for the kind of error.
+    pub error: &'static str,
+    pub message: String,
+    #[serde(flatten)]
+    pub details: Box<Map<String, Value>>,
+}
+
+impl Error {
+    pub const CLOSED_PIPE: &str = "closed-pipe";
+
+    pub fn new(exit: Exit, error: &'static str, message: impl Display) -> Self {
+        Self { exit, error, message: message.to_string(), details: Box::default() }
+    }
+
+    pub fn failed(error: &'static str, message: impl Display) -> Self {
+        Self::new(Exit::Failed, error, message)
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, "usage", message)
+    }
+
+    /// Adds a key to the JSON form.
+    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
+        self.details.insert(key.into(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::new(Exit::Success, Self::CLOSED_PIPE, error),
+            _ => Self::failed("io", error),
+        }
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed("store", error)
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        Self::new(Exit::Usage, "unreadable-file", error)
+    }
+}

@@ -1,0 +1,105 @@
+//! The command line: one file for each verb.
+
+mod completions;
+mod error;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Parser, Subcommand};
+
+pub use error::{Error, Exit, Outcome};
+pub use output::Output;
+
+use crate::control;
+use crate::store::Home;
+use crate::view::{Commands, Glyphs};
+
+/// Run coding-agent CLIs as workflows: routed by quota, judged by facts, watched live.
+#[derive(Debug, Parser)]
+#[command(name = "bullswarm", version, max_term_width = 100)]
+pub struct Cli {
+    /// Print only JSON on stdout, errors too
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Debug, Subcommand)]
+enum Verb {
+    Completions(completions::Args),
+    /// Print the manual page
+    Man,
+}
+
+/// What every verb is given.
+pub struct Context {
+    pub home: Home,
+    pub out: Output,
+}
+
+impl Context {
+    pub fn commands(&self) -> Commands {
+        control::commands()
+    }
+}
+
+impl Verb {
+    fn run(self, cx: &Context) -> Outcome {
+        let _ = cx;
+        match self {
+            Self::Completions(args) => args.run(),
+            Self::Man => completions::man_page(),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let mut out = Output { json: false, glyphs: Glyphs::from_env() };
+    let outcome = match Cli::try_parse() {
+        Ok(Cli { json, verb }) => {
+            out.json = json;
+            Home::from_env().map_err(Error::from).and_then(|home| verb.run(&Context { home, out }))
+        }
+        Err(help) if !help.use_stderr() => {
+            help.print().map(|()| Exit::Success).map_err(Error::from)
+        }
+        Err(error) => {
+            let mut flags = std::env::args_os().take_while(|arg| arg != "--");
+            out.json = flags.any(|arg| arg == "--json" || arg == "--jsonl");
+            Err(usage_error(&error))
+        }
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        if out.json {
+            let _ = out.document(&error);
+        } else if error.error != Error::CLOSED_PIPE {
+            out.note(format_args!("✗ {}", error.message));
+        }
+        error.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn usage_error(error: &clap::Error) -> Error {
+    let rendered = error.render().to_string();
+    let mut message = rendered.trim_start_matches("error: ").replace("\n\nUsage: ", "\nusage: ");
+    let unknown = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::UnknownArgument && unknown.starts_with('-') {
+        let rest = message.split_once('\n').map_or("", |(_, rest)| rest);
+        message = format!("unknown flag {unknown}\n{}", rest.trim_start_matches('\n'));
+    }
+    let usage = error.get(ContextKind::Usage).map(ToString::to_string);
+    let usage = usage.as_deref().map(|usage| usage.trim_start_matches("Usage: "));
+    Error::usage(message.trim_end()).with("usage", usage)
+}
+
+/// Runs an async verb on this thread.
+pub fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(future);
+    runtime.shutdown_background();
+    outcome
+}

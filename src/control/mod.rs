@@ -1,0 +1,5 @@
+//! Each operator request, once, for every front end.
+
+mod executable;
+
+pub use executable::commands;
