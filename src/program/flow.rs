@@ -7,6 +7,7 @@ use super::Id;
 /// Holds its dependents until the caller continues it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["id"]))]
 pub struct Gate {
     pub id: Id,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -15,6 +16,7 @@ pub struct Gate {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<Condition>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1000))]
     pub note: Option<String>,
 }
 
@@ -23,8 +25,10 @@ pub struct Gate {
 #[serde(rename_all = "camelCase")]
 pub struct Loop {
     pub id: Id,
+    #[schemars(length(min = 1))]
     pub steps: Vec<Id>,
     pub until: Condition,
+    #[schemars(range(min = 1, max = 5))]
     pub max_rounds: u32,
 }
 
@@ -68,6 +72,7 @@ pub enum Passed {
 #[serde(rename_all = "camelCase")]
 pub struct Dry {
     pub step: Id,
+    #[schemars(range(min = 1, max = 3))]
     pub dry: u32,
     /// The least severity that is worth fixing.
     #[serde(default)]
@@ -84,10 +89,13 @@ pub struct Dry {
 #[serde(untagged)]
 pub enum LowYield {
     On {
+        #[schemars(range(max = 10))]
         max: usize,
+        #[schemars(range(min = 2, max = 5))]
         rounds: usize,
     },
     /// Written as `false`.
+    #[schemars(extend("const" = false))]
     Off(bool),
 }
 

@@ -1,23 +1,50 @@
 //! What to run: the program's types, parsing and validation. Pure.
 
+mod advice;
+mod answer;
+mod areas;
 mod flow;
+mod goal;
+mod graph;
 mod id;
+mod issue;
+mod json;
+mod links;
+mod parse;
+mod rules;
+mod shape;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use advice::{Advisory, advisories};
+pub use answer::Schema;
+pub use areas::{all_areas, round_areas};
 pub use flow::*;
+pub use goal::goal_requirements;
 pub use id::Id;
+pub use issue::{Invalid, Issue, nearest};
+pub use json::{MAX_BYTES, MAX_DEPTH, parse_json};
+pub use parse::{Author, from_value, parse, parse_part};
+pub use shape::json_schema;
 pub use step::*;
 
 pub const SCHEMA_VERSION: &str = "bullswarm.workflow.program.v3";
+/// The most steps, gates and loops in one run.
+pub const MAX_STEPS: usize = 100_000;
+/// The most children of one `forEach` step.
+pub const MAX_FOR_EACH: usize = 1_000;
 
 /// A graph of steps, gates and loops, or a part to append to one.
 ///
 /// Parsing copies `defaults` into the steps, so a step is complete in itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[serde(tag = "schemaVersion", rename = "bullswarm.workflow.program.v3")]
+#[schemars(!tag, title = "Bullswarm program")]
 pub struct Program {
     pub steps: Vec<Step>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -44,8 +71,10 @@ pub struct Defaults {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 1))]
     pub retry: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 240))]
     pub time_box: Option<u32>,
 }
 

@@ -8,6 +8,7 @@ use super::{Id, is_default};
 /// One piece of work: a prompt for an agent, or a shell line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["id"]))]
 pub struct Step {
     pub id: Id,
     /// The task for an agent. It must stand alone.
@@ -19,9 +20,11 @@ pub struct Step {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 200))]
     pub label: Option<String>,
     /// Groups steps on screen. It has no effect on order.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 80))]
     pub phase: Option<String>,
     pub lane: Lane,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,6 +33,7 @@ pub struct Step {
     pub reasoning: Option<Reasoning>,
     /// An exact model id, never substituted.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 200))]
     pub model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub route: Route,
@@ -40,6 +44,7 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5))]
     pub evidence: Vec<Evidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliverable: Option<Deliverable>,
@@ -48,14 +53,18 @@ pub struct Step {
     pub files: Vec<String>,
     /// Automatic retries: 0 or 1.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 1))]
     pub retry: Option<u8>,
     /// Minutes, as advice to the worker. 0 leaves it out.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 240))]
     pub time_box: Option<u32>,
     /// In a dry loop's review: the areas that its reviewers take in turn.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8), inner(length(min = 1, max = 80)))]
     pub areas: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 5))]
     pub areas_per_round: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ForEach>,
@@ -87,6 +96,11 @@ impl Step {
             None if self.answer.is_some() || !self.evidence_for.is_empty() => None,
             None => Some(DeliverableKind::Report),
         }
+    }
+
+    /// The files that its deliverable names.
+    pub fn deliverable_paths(&self) -> &[String] {
+        self.deliverable.as_ref().map_or(&[], |deliverable| &deliverable.paths)
     }
 
     pub fn is_outward(&self) -> bool {
@@ -232,11 +246,33 @@ pub struct ForEach {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "DeliverableForm")]
 pub struct Deliverable {
     #[serde(rename = "type")]
     pub kind: DeliverableKind,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+}
+
+/// What the step must leave behind: a type, or a type with the paths that must be written.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum DeliverableForm {
+    Short(DeliverableKind),
+    Full {
+        r#type: DeliverableKind,
+        #[serde(default)]
+        paths: Vec<String>,
+    },
+}
+
+impl From<DeliverableForm> for Deliverable {
+    fn from(form: DeliverableForm) -> Self {
+        match form {
+            DeliverableForm::Short(kind) => Self { kind, paths: Vec::new() },
+            DeliverableForm::Full { r#type, paths } => Self { kind: r#type, paths },
+        }
+    }
 }
 
 #[derive(
@@ -268,8 +304,10 @@ pub enum DeliverableKind {
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Evidence {
     Command {
+        #[schemars(length(min = 1, max = 2000))]
         cmd: String,
         #[serde(default = "default_timeout_sec")]
+        #[schemars(range(min = 1))]
         timeout_sec: u64,
     },
     Schema {
@@ -279,9 +317,13 @@ pub enum Evidence {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         format: Option<DataFormat>,
         #[serde(default = "default_timeout_sec")]
+        #[schemars(range(min = 1))]
         timeout_sec: u64,
     },
 }
+
+/// As the `file` of a schema check: the worker's reply.
+pub const REPLY_FILE: &str = "$output";
 
 pub fn default_timeout_sec() -> u64 {
     30 * 60
