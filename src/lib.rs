@@ -9,3 +9,4 @@ pub mod run;
 pub mod store;
 pub mod tui;
 pub mod view;
+pub mod workspace;

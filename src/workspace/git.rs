@@ -1,0 +1,81 @@
+//! The git repository around a workspace, when there is one.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::{Result, WorkspaceError};
+use crate::run::Text;
+
+#[derive(Clone, Debug)]
+pub(super) struct Repository {
+    /// The top of the working tree.
+    pub top: PathBuf,
+    pub git_dir: PathBuf,
+    /// What linked worktrees share: refs and objects.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    pub fn around(dir: &Path) -> Option<Self> {
+        dir.ancestors().find_map(|top| {
+            let dot_git = top.join(".git");
+            let linked = line(&dot_git).and_then(|it| Some(top.join(it.strip_prefix("gitdir: ")?)));
+            let git_dir = Some(linked.unwrap_or(dot_git)).filter(|it| it.join("HEAD").exists())?;
+            let common_dir = git_dir.join(line(&git_dir.join("commondir")).unwrap_or_default());
+            Some(Self { top: top.to_owned(), git_dir, common_dir })
+        })
+    }
+
+    /// The commit that is checked out. Every save asks, so it starts no process where it can help it.
+    pub fn head(&self) -> Option<String> {
+        let head = line(&self.git_dir.join("HEAD"))?;
+        match head.strip_prefix("ref: ") {
+            None => Some(head),
+            // What a repository with its refs in a reftable keeps there.
+            Some("refs/heads/.invalid") => {
+                git_line(&self.top, ["rev-parse", "--verify", "HEAD"]).ok()
+            }
+            Some(name) => line(&self.common_dir.join(name)).or_else(|| {
+                let packed = fs::read_to_string(self.common_dir.join("packed-refs")).ok()?;
+                let mut refs = packed.lines().filter_map(|line| line.split_once(' '));
+                refs.find(|(_, packed)| *packed == name).map(|(commit, _)| commit.to_owned())
+            }),
+        }
+    }
+}
+
+fn line(path: &Path) -> Option<String> {
+    fs::read_to_string(path).ok().map(|text| text.trim_end().to_owned())
+}
+
+/// Runs git in `dir` and returns what it printed.
+pub(super) fn git<A: AsRef<OsStr>>(
+    dir: &Path,
+    args: impl IntoIterator<Item = A>,
+) -> Result<Vec<u8>> {
+    let args: Vec<_> = args.into_iter().collect();
+    let mut command = Command::new("git");
+    // A worker can write hooks and settings, and what they name would run outside its sandbox.
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+    // Set when Bullswarm is started from a hook; they would point git at another tree.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+        command.env_remove(name);
+    }
+    command.args(&args).current_dir(dir).env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
+    let message = match command.output() {
+        Ok(output) if output.status.success() => return Ok(output.stdout),
+        Ok(output) => Text::line(&String::from_utf8_lossy(&output.stderr), 500),
+        Err(error) => format!("cannot start it: {error}").into(),
+    };
+    let command = args.first().map(|verb| verb.as_ref().to_string_lossy().into_owned());
+    Err(WorkspaceError::Git { command: command.unwrap_or_default(), message })
+}
+
+pub(super) fn git_line<A: AsRef<OsStr>>(
+    dir: &Path,
+    args: impl IntoIterator<Item = A>,
+) -> Result<String> {
+    git(dir, args).map(|output| String::from_utf8_lossy(&output).trim_end().to_owned())
+}

@@ -1,0 +1,119 @@
+//! The directory that a run works in: save points, diffs, restoring and worktrees.
+//!
+//! Everything here blocks, so the kernel calls it on blocking threads.
+
+mod diff;
+mod git;
+mod objects;
+mod rules;
+mod scan;
+mod stamps;
+mod tree;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+pub use diff::Credit;
+use git::Repository;
+use objects::Hash;
+pub use objects::SavePoints;
+use scan::Scanner;
+
+use crate::program::Step;
+use crate::run::{Changes, SavePoint, Text};
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("the save point's data ({0}) is missing or damaged; it may have been pruned")]
+    Damaged(String),
+    #[error("git {command} failed: {message}")]
+    Git { command: String, message: Text },
+    #[error("{0}")]
+    Refused(Text),
+}
+
+pub type Result<T> = std::result::Result<T, WorkspaceError>;
+
+/// For `map_err`: says what was being done, and to which file.
+fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> WorkspaceError {
+    move |source| WorkspaceError::Io { action, path: path.to_owned(), source }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Saved {
+    pub id: SavePoint,
+    /// What was too large or could not be read.
+    pub skipped: Vec<Text>,
+}
+
+/// The object that a [`SavePoint`] names.
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    tree: Hash,
+    /// The commit that was checked out.
+    head: Option<String>,
+    skipped: Vec<Text>,
+}
+
+/// A directory tree and its save points. Saving never writes in the tree or its repository.
+pub struct Workspace {
+    root: PathBuf,
+    store: SavePoints,
+    repository: Option<Repository>,
+    scanner: Mutex<Scanner>,
+    /// Keeps the store from being pruned.
+    _in_use: File,
+}
+
+impl Workspace {
+    /// `transient` names the empty placeholders that a CLI's sandbox leaves in the tree.
+    pub fn open(store_dir: &Path, root: &Path, transient: &[String]) -> Result<Self> {
+        let root = root.canonicalize().map_err(cannot("open", root))?;
+        let (store, in_use) = SavePoints::share(store_dir)?;
+        let repository = Repository::around(&root);
+        let scanner = Mutex::new(Scanner::new(&root, &store, repository.clone(), transient));
+        Ok(Self { root, store, repository, scanner, _in_use: in_use })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Makes later save points notice the files that `step` names, even in a build folder.
+    pub fn watch(&self, step: &Step) {
+        self.scanner().rules.watch(step.files.iter().chain(step.deliverable_paths()));
+    }
+
+    /// Records the tree as it is. An unchanged tree gives the same id and writes nothing.
+    pub fn save(&self) -> Result<Saved> {
+        let mut scanner = self.scanner();
+        let (tree, skipped) = scanner.scan()?;
+        let head = self.repository.as_ref().and_then(Repository::head);
+        let snapshot = Snapshot { tree, head, skipped };
+        Ok(Saved { id: self.store.put_snapshot(&snapshot)?, skipped: snapshot.skipped })
+    }
+
+    pub fn changes(
+        &self,
+        before: &SavePoint,
+        after: &SavePoint,
+        credit: Credit,
+    ) -> Result<Changes> {
+        self.store.changes(before, after, credit)
+    }
+
+    pub fn diff(&self, before: &SavePoint, after: &SavePoint, paths: Credit) -> Result<String> {
+        self.store.diff(before, after, paths)
+    }
+
+    fn scanner(&self) -> MutexGuard<'_, Scanner> {
+        // It holds only caches, which are valid wherever a panic left them.
+        self.scanner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

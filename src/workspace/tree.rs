@@ -1,0 +1,125 @@
+//! One directory as stored, and the differences between two of them.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use strum::FromRepr;
+
+use super::objects::{HASH_BYTES, Hash};
+use super::{Result, SavePoints, WorkspaceError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
+#[repr(u8)]
+pub(super) enum Kind {
+    File,
+    Link,
+    Dir,
+    /// An ignored, oversized or unreadable file. Its hash tells that it changed, but not how.
+    Unsaved,
+    /// Something that was there but wasn't looked at, such as a build folder.
+    Unseen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub kind: Kind,
+    /// The permission bits.
+    pub mode: u16,
+    pub hash: Hash,
+}
+
+impl Entry {
+    pub const UNSEEN: Self = Self { kind: Kind::Unseen, mode: 0, hash: Hash([0; HASH_BYTES]) };
+
+    pub fn has_content(&self) -> bool {
+        matches!(self.kind, Kind::File | Kind::Link)
+    }
+
+    /// Appends the entry to a directory's object. Entries go in the order of their names.
+    pub fn encode(&self, name: &OsStr, object: &mut Vec<u8>) {
+        object.extend(name.as_bytes());
+        object.extend([0, self.kind as u8]);
+        object.extend(self.mode.to_le_bytes());
+        object.extend(self.hash.0);
+    }
+
+    fn decode<'a>(object: &mut &'a [u8]) -> Option<(&'a OsStr, Self)> {
+        let (name, rest) = object.split_at(memchr::memchr(0, object)?);
+        let (&[_, kind, low, high], rest) = rest.split_first_chunk()?;
+        let (&hash, rest) = rest.split_first_chunk()?;
+        *object = rest;
+        let mode = u16::from_le_bytes([low, high]);
+        Some((
+            OsStr::from_bytes(name),
+            Self { kind: Kind::from_repr(kind)?, mode, hash: Hash(hash) },
+        ))
+    }
+}
+
+/// A path whose entry differs between two trees.
+#[derive(Clone, Debug)]
+pub(super) struct Difference {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Difference {
+    /// The old and new file, leaving out directories; `None` when no file is known to differ.
+    pub fn files(&self) -> Option<[Option<Entry>; 2]> {
+        let sides = [self.old, self.new];
+        let files = sides.map(|side| side.filter(|entry| entry.kind != Kind::Dir));
+        let is_unseen = files.iter().flatten().any(|entry| entry.kind == Kind::Unseen);
+        (!is_unseen && files != [None, None]).then_some(files)
+    }
+}
+
+impl SavePoints {
+    pub(super) fn entries(&self, tree: Hash) -> Result<BTreeMap<OsString, Entry>> {
+        let object = self.get(tree)?;
+        let (mut rest, mut entries) = (&object[..], BTreeMap::new());
+        while !rest.is_empty() {
+            let (name, entry) = Entry::decode(&mut rest)
+                .ok_or_else(|| WorkspaceError::Damaged(tree.to_string()))?;
+            entries.insert(name.to_owned(), entry);
+        }
+        Ok(entries)
+    }
+
+    /// Every difference, in the order of paths: a directory comes before what is in it.
+    pub(super) fn compare(&self, old: Hash, new: Hash) -> Result<Vec<Difference>> {
+        let mut found = Vec::new();
+        if old != new {
+            self.compare_dirs(Path::new(""), [Some(old), Some(new)], &mut found)?;
+        }
+        Ok(found)
+    }
+
+    fn compare_dirs(
+        &self,
+        dir: &Path,
+        trees: [Option<Hash>; 2],
+        found: &mut Vec<Difference>,
+    ) -> Result<()> {
+        let mut pairs: BTreeMap<OsString, [Option<Entry>; 2]> = BTreeMap::new();
+        for (side, tree) in trees.into_iter().enumerate() {
+            for (name, entry) in
+                tree.map(|tree| self.entries(tree)).transpose()?.unwrap_or_default()
+            {
+                pairs.entry(name).or_default()[side] = Some(entry);
+            }
+        }
+        for (name, [old, new]) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = dir.join(name);
+            found.push(Difference { path: path.clone(), old, new });
+            let below =
+                [old, new].map(|side| side.filter(|it| it.kind == Kind::Dir).map(|it| it.hash));
+            if below[0] != below[1] && ![old, new].contains(&Some(Entry::UNSEEN)) {
+                self.compare_dirs(&path, below, found)?;
+            }
+        }
+        Ok(())
+    }
+}
