@@ -1,6 +1,7 @@
 //! Runs coding-agent CLIs as workflows. `docs/architecture.md` is the map.
 
 pub mod agent;
+pub mod catalog;
 pub mod cli;
 pub mod config;
 pub mod control;

@@ -6,6 +6,7 @@ use std::io;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::catalog::FindError;
 use crate::config::ReadError;
 use crate::store::StoreError;
 
@@ -80,5 +81,11 @@ impl From<StoreError> for Error {
 impl From<ReadError> for Error {
     fn from(error: ReadError) -> Self {
         Self::new(Exit::Usage, "unreadable-file", error)
+    }
+}
+
+impl From<FindError> for Error {
+    fn from(error: FindError) -> Self {
+        Self::failed("unknown-run", error)
     }
 }

@@ -126,6 +126,11 @@ impl Journal {
         if reader.seen > reader.offset {
             file.set_len(reader.offset).map_err(cannot("repair", &path))?;
         }
+        if run.status.is_finished() {
+            // Dashboards don't watch inside finished runs, but they see the directory's date change.
+            let _ =
+                File::open(&dir.path).and_then(|it| it.set_modified(std::time::SystemTime::now()));
+        }
         Ok(Self { run, file, path, length: reader.offset, sync_soon: None, lease })
     }
 

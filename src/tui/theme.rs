@@ -113,7 +113,7 @@ impl Theme {
     pub fn of(&self, mark: Mark) -> Style {
         match mark {
             Mark::Pending | Mark::Skipped | Mark::Blocked => self.dim,
-            Mark::Active | Mark::Again => self.active,
+            Mark::Active | Mark::Again | Mark::Moved => self.active,
             Mark::Waiting | Mark::Warning | Mark::Partial => self.waiting,
             Mark::Done => self.done,
             Mark::Failed => self.failed,

@@ -20,6 +20,7 @@ pub enum Mark {
     Skipped,
     Warning,
     Again,
+    Moved,
     Note,
 }
 
@@ -37,6 +38,7 @@ impl Mark {
             Self::Skipped => "·",
             Self::Warning => "⚠",
             Self::Again => "↻",
+            Self::Moved => "↺",
             Self::Note => "●",
         }
     }

@@ -1,6 +1,7 @@
 //! Durations, sizes and counts in few columns.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 /// `44s`, `4m12s`, `2h05m`, `3d4h`.
 pub fn duration(seconds: f64) -> String {
@@ -19,6 +20,11 @@ pub fn seconds_between(from: Timestamp, to: Timestamp) -> f64 {
 
 pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
     duration(seconds_between(from, to))
+}
+
+/// A time to come, in the user's zone: `Sat 07:00`.
+pub fn clock(at: Timestamp) -> String {
+    TimeZone::system().to_datetime(at).strftime("%a %H:%M").to_string()
 }
 
 pub fn bytes(count: u64) -> String {

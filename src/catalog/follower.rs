@@ -1,0 +1,218 @@
+//! Keeps every run's row current, with one file watcher and a slow sweep behind it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::index::{Stamp, scan};
+use super::{Loaded, Scope, run_dirs};
+use crate::program::Id;
+use crate::store::{Home, RunDir};
+use crate::view::Row;
+
+/// How many finished runs one sweep looks at, in case one was reopened without a file event.
+const SWEEP_SLICE: usize = 50;
+
+/// A file event. It only says where to look.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Hint {
+    /// A run's directory came, went, or its journal grew.
+    Run(Id),
+    /// One of a run's other files changed.
+    Files(Id),
+    /// Events were lost.
+    Everything,
+}
+
+impl Hint {
+    fn of(path: &Path, workflows: &Path) -> Option<Self> {
+        let mut names = path.strip_prefix(workflows).ok()?.iter().filter_map(|name| name.to_str());
+        let id = names.next().filter(|name| !name.starts_with('.'))?.into();
+        Some(match names.next() {
+            None | Some("events.jsonl" | "state.json") => Self::Run(id),
+            Some(_) => Self::Files(id),
+        })
+    }
+}
+
+struct Followed {
+    dir: RunDir,
+    stamp: Stamp,
+    row: Arc<Row>,
+    /// Kept while it is live or in focus.
+    loaded: Option<Box<Loaded>>,
+}
+
+pub struct Follower {
+    home: Home,
+    runs: BTreeMap<Id, Followed>,
+    focus: Option<Id>,
+    /// `None` when the system has no watcher to spare. The sweep then does it all.
+    watcher: Option<RecommendedWatcher>,
+    watched: HashSet<PathBuf>,
+    listed_at: Option<std::time::SystemTime>,
+    swept: usize,
+    /// Counts the changes to any row, and to the run in focus.
+    pub versions: (u64, u64),
+}
+
+impl Follower {
+    pub fn new(home: &Home) -> Self {
+        let mut follower = Self {
+            home: home.clone(),
+            runs: BTreeMap::new(),
+            focus: None,
+            watcher: None,
+            watched: HashSet::new(),
+            listed_at: None,
+            swept: 0,
+            versions: (0, 0),
+        };
+        follower.reload();
+        follower
+    }
+
+    /// Starts watching. Hints go to `hint` on another thread, and come back through [`Self::take`].
+    pub fn watch(&mut self, hint: impl Fn(Hint) + Send + 'static) {
+        let workflows = self.home.workflows();
+        let on_event = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                event.paths.iter().filter_map(|path| Hint::of(path, &workflows)).for_each(&hint);
+            }
+            _ => hint(Hint::Everything),
+        };
+        // Without the mask, our own reading would count as a change.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        self.watcher = RecommendedWatcher::new(on_event, config).ok();
+        self.sweep();
+    }
+
+    /// Newest first.
+    pub fn rows(&self) -> Vec<Arc<Row>> {
+        let mut rows: Vec<_> = self.runs.values().rev().map(|run| run.row.clone()).collect();
+        rows.sort_by_key(|row| Reverse(row.started_at));
+        rows
+    }
+
+    /// Keeps this run loaded, and follows its streams too.
+    pub fn focus_on(&mut self, id: Option<Id>) {
+        if id != self.focus {
+            let left = std::mem::replace(&mut self.focus, id);
+            left.into_iter().chain(self.focus.clone()).for_each(|id| self.look(&id));
+            self.versions.1 += 1;
+        }
+    }
+
+    pub fn in_focus(&self) -> Option<&Loaded> {
+        self.runs.get(self.focus.as_ref()?)?.loaded.as_deref()
+    }
+
+    pub fn take(&mut self, hint: &Hint) {
+        match hint {
+            Hint::Run(id) if self.runs.contains_key(id) => self.look(id),
+            Hint::Run(_) => self.list(),
+            Hint::Files(id) if self.focus.as_ref() == Some(id) => self.look(id),
+            Hint::Files(_) => {}
+            Hint::Everything => {
+                self.reload();
+                self.sweep();
+            }
+        }
+    }
+
+    /// Finds what no file event reports: dead kernels, and anything on a silent file system.
+    pub fn sweep(&mut self) {
+        self.set_watched(self.home.workflows(), true);
+        if self.home.workflows().metadata().and_then(|it| it.modified()).ok() != self.listed_at {
+            self.list();
+        }
+        let now = Timestamp::now();
+        self.swept = if self.swept >= self.runs.len() { 0 } else { self.swept };
+        let slice = self.swept..self.swept + SWEEP_SLICE;
+        self.swept = slice.end;
+        let is_due = |(place, (id, run)): &(usize, (&Id, &Followed))| {
+            is_current(&run.row, now) || slice.contains(place) || self.focus.as_ref() == Some(id)
+        };
+        let due: Vec<_> =
+            self.runs.iter().enumerate().filter(is_due).map(|it| it.1.0.clone()).collect();
+        due.iter().for_each(|id| self.look(id));
+    }
+
+    fn reload(&mut self) {
+        self.runs.clear();
+        scan(&self.home, Scope::All, |dir, stamp, row| {
+            let followed = Followed { dir, stamp, row: row.into(), loaded: None };
+            self.runs.insert(followed.dir.id.clone(), followed);
+        });
+        self.versions = (self.versions.0 + 1, self.versions.1 + 1);
+    }
+
+    /// Notices the runs that came and went.
+    fn list(&mut self) {
+        self.listed_at = self.home.workflows().metadata().and_then(|it| it.modified()).ok();
+        let mut differing: HashSet<_> = self.runs.keys().cloned().collect();
+        for dir in run_dirs(&self.home) {
+            let id = dir.id.clone();
+            if !differing.remove(&id) {
+                let unread =
+                    Followed { dir, stamp: Stamp::default(), row: Arc::default(), loaded: None };
+                self.runs.insert(id.clone(), unread);
+                differing.insert(id);
+            }
+        }
+        differing.iter().for_each(|id| self.look(id));
+    }
+
+    fn look(&mut self, id: &Id) {
+        let is_in_focus = self.focus.as_ref() == Some(id);
+        let Some(run) = self.runs.get_mut(id) else { return };
+        let (path, stamp) = (run.dir.path.clone(), Stamp::of(&run.dir));
+        if stamp == Stamp::default() && path.symlink_metadata().is_err() {
+            self.runs.remove(id);
+            self.versions = (self.versions.0 + 1, self.versions.1 + 1);
+            self.set_watched(path, false);
+            return;
+        }
+        let must_load =
+            stamp != run.stamp || run.row.run_id != *id || is_in_focus || run.row.status.is_live();
+        let has_changed = match &mut run.loaded {
+            Some(loaded) => loaded.refresh(),
+            None => {
+                run.loaded = must_load.then(|| Loaded::open(run.dir.clone()).into());
+                must_load
+            }
+        };
+        run.stamp = stamp;
+        if let Some(row) = run.loaded.as_ref().filter(|_| has_changed).map(|loaded| loaded.row()) {
+            self.versions.0 += u64::from(row != *run.row);
+            self.versions.1 += u64::from(is_in_focus);
+            run.row = row.into();
+        }
+        run.loaded.take_if(|_| !is_in_focus && !run.row.status.is_live());
+        let deserves_watch = is_in_focus || is_current(&run.row, Timestamp::now());
+        if self.set_watched(path, deserves_watch) {
+            // Whatever was written before the watch began raised no event.
+            self.look(id);
+        }
+    }
+
+    /// True when a watch began.
+    fn set_watched(&mut self, dir: PathBuf, wanted: bool) -> bool {
+        let Some(watcher) = &mut self.watcher else { return false };
+        if !wanted && self.watched.remove(&dir) {
+            let _ = watcher.unwatch(&dir);
+        }
+        wanted
+            && !self.watched.contains(&dir)
+            && watcher.watch(&dir, RecursiveMode::NonRecursive).is_ok()
+            && self.watched.insert(dir)
+    }
+}
+
+fn is_current(row: &Row, now: Timestamp) -> bool {
+    row.is_open() || !row.pressing_needs(now).is_empty()
+}

@@ -1,0 +1,78 @@
+//! One run, read from its directory and kept current.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use crate::run::{Action, RunStatus, Text};
+use crate::store::{Reader, RunDir, stream};
+use crate::view::{Observed, Row};
+
+const STDERR_LINES: usize = 20;
+const STDERR_BYTES: u64 = 16 << 10;
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub seen: Observed,
+    reader: Reader,
+}
+
+impl Loaded {
+    /// Never fails: a run that can't be read has `seen.damage`.
+    pub fn open(dir: RunDir) -> Self {
+        let mut loaded = Self { reader: Reader::new(&dir), seen: Observed::new(dir) };
+        loaded.refresh();
+        loaded
+    }
+
+    /// Reads what was written since. True when anything is different.
+    pub fn refresh(&mut self) -> bool {
+        let Self { seen, reader } = self;
+        let before = (seen.run().sequence(), seen.kernel_died, seen.damage.take());
+        let read = reader.read_each(|record| seen.story.push(record));
+        seen.damage = read.err().map(|error| error.to_string().into());
+        seen.kernel_died = seen.run().status.needs_kernel() && reader.writer_is_gone();
+
+        let has_stopped = seen.kernel_died || seen.run().status == RunStatus::Interrupted;
+        let stderr = has_stopped.then(|| last_lines(&seen.dir.stderr_log()).ok());
+        seen.kernel_stderr = stderr.flatten().unwrap_or_default();
+
+        let tails = seen.run().active().map(|(node, _, attempt)| {
+            let files = seen.dir.attempt(&node.id, attempt.start.attempt);
+            (node.id.clone(), stream::tail(&files.stream()))
+        });
+        let activity: HashMap<_, _> = tails.collect();
+        let was_heard = activity != seen.activity;
+        seen.activity = activity;
+        was_heard || before != (seen.run().sequence(), seen.kernel_died, seen.damage.clone())
+    }
+
+    /// Every action that is kept of one attempt.
+    pub fn transcript(&self, step: &str, attempt: u32) -> Vec<Action> {
+        stream::transcript(&self.seen.dir.attempt(step, attempt).stream())
+    }
+
+    pub fn row(&self) -> Row {
+        let mut row = Row::new(&self.seen);
+        if self.seen.story.records().is_empty() {
+            // With no event to go by, the directory's own date places it in the list.
+            let modified = self.seen.dir.path.symlink_metadata().and_then(|it| it.modified());
+            row.started_at =
+                modified.ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_default();
+            row.updated_at = row.started_at;
+        }
+        row
+    }
+}
+
+fn last_lines(path: &Path) -> io::Result<Vec<Text>> {
+    let (mut file, mut end) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(STDERR_BYTES)))?;
+    file.read_to_end(&mut end)?;
+    let end = String::from_utf8_lossy(&end);
+    let lines: Vec<_> = end.lines().collect();
+    Ok(lines[lines.len().saturating_sub(STDERR_LINES)..].iter().map(|&line| line.into()).collect())
+}

@@ -1,0 +1,267 @@
+//! What waits on the user: the cause, the evidence and the choices.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::outcome::some_names;
+use super::units::{clock, dotted};
+use super::{Commands, Mark, Observed, Origin, Outcome, Standing, check_output, staffing};
+use crate::program::Id;
+use crate::run::{
+    Attempt, Body, Caps, FailureKind, Node, Request, Role, Run, Status, StepRun, Text,
+};
+
+/// A run with more failures than this has one cause, and these show it.
+const MAX_PER_RUN: usize = 20;
+const MAX_EVIDENCE_STEPS: usize = 5;
+/// Stands in a printed command for words that the user supplies.
+pub const BLANK: &str = "...";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NeedKind {
+    Gate,
+    OutOfRounds,
+    FailedStep,
+    Stalled,
+    SpentPool,
+    DeadKernel,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Need {
+    pub kind: NeedKind,
+    pub run_id: Id,
+    pub short_id: Id,
+    pub action_id: Option<Id>,
+    pub since: Timestamp,
+    pub headline: Text,
+    pub cause: Text,
+    pub evidence: Vec<Text>,
+    /// The steps that it holds back.
+    pub holds: Text,
+    pub choices: Vec<Choice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub label: Text,
+    pub request: Request,
+    /// Names the running executable, so it is never stored: see [`Need::spell_out`].
+    #[serde(skip_deserializing)]
+    pub command: String,
+}
+
+fn choice(label: &str, request: Request) -> Choice {
+    Choice { label: label.into(), request, command: String::new() }
+}
+
+fn resume(label: &str) -> Choice {
+    choice(label, Request::Resume { caps: Caps::default() })
+}
+
+impl Need {
+    pub fn all(seen: &Observed) -> Vec<Self> {
+        let standing = seen.standing();
+        let is_settled = !standing.is_ongoing()
+            && !matches!(standing, Standing::Partial | Standing::Interrupted);
+        if seen.origin != Origin::Native || is_settled || standing == Standing::Stopping {
+            return Vec::new();
+        }
+        let dead = (standing == Standing::Interrupted).then(|| Self::dead_kernel(seen));
+        let nodes = seen.run().nodes().iter().filter_map(|node| Self::of(seen, node));
+        dead.into_iter().chain(nodes).take(MAX_PER_RUN).collect()
+    }
+
+    pub fn spell_out(&mut self, commands: &Commands) {
+        for choice in &mut self.choices {
+            choice.command = commands.request(&self.short_id, &choice.request);
+        }
+    }
+
+    pub fn mark(&self) -> Mark {
+        match self.kind {
+            NeedKind::Gate | NeedKind::OutOfRounds => Mark::Waiting,
+            NeedKind::Stalled | NeedKind::SpentPool => Mark::Warning,
+            NeedKind::FailedStep | NeedKind::DeadKernel => Mark::Failed,
+        }
+    }
+
+    /// The same for as long as the same thing waits, and different when it comes back.
+    pub fn key(&self) -> String {
+        let id = self.action_id.as_deref().unwrap_or_default();
+        format!("{}/{id}/{:?}/{}", self.run_id, self.kind, self.since)
+    }
+
+    fn new(run: &Run, kind: NeedKind, headline: String, cause: &str) -> Self {
+        Self {
+            kind,
+            run_id: run.start.run_id.clone(),
+            short_id: run.start.short_id.clone(),
+            action_id: None,
+            since: run.updated_at(),
+            headline: headline.into(),
+            cause: Text::line(cause, 500),
+            evidence: Vec::new(),
+            holds: Text::default(),
+            choices: Vec::new(),
+        }
+    }
+
+    fn dead_kernel(seen: &Observed) -> Self {
+        let cause = seen.reason().unwrap_or_default();
+        Self {
+            evidence: seen.kernel_stderr.clone(),
+            choices: vec![resume("resume"), choice("cancel the run", Request::Cancel)],
+            ..Self::new(seen.run(), NeedKind::DeadKernel, "interrupted".into(), &cause)
+        }
+    }
+
+    /// What `node` asks of the user, if anything.
+    pub fn of(seen: &Observed, node: &Node) -> Option<Self> {
+        let (run, id) = (seen.run(), &node.id);
+        let new = |kind, headline| Self {
+            action_id: Some(id.clone()),
+            since: node.since,
+            holds: some_names(node.dependents.iter().map(|&it| &*run.nodes()[it].id)).into(),
+            ..Self::new(run, kind, headline, &Outcome::of(run, node).note)
+        };
+        let proceed = |label, rounds| choice(label, Request::Continue { node: id.clone(), rounds });
+        let cancel = || choice("cancel the run", Request::Cancel);
+        Some(match (&node.body, seen.status_of(node)) {
+            (Body::Gate(_), Status::Waiting) => Self {
+                evidence: outcomes(
+                    run,
+                    if node.needs.is_empty() { &node.dependents } else { &node.needs },
+                ),
+                choices: vec![proceed("continue", None), cancel()],
+                ..new(NeedKind::Gate, format!("gate {id}"))
+            },
+            (Body::Loop(_), Status::Waiting) => Self {
+                evidence: outcomes(run, &node.members),
+                choices: vec![
+                    proceed("grant more rounds", Some(1)),
+                    proceed("go on as it is", None),
+                    cancel(),
+                ],
+                ..new(NeedKind::OutOfRounds, format!("loop {id}"))
+            },
+            (Body::Step(step), Status::Running) => {
+                let attempt = step.live()?;
+                let since = attempt.stalled.filter(|_| attempt.stop.is_none())?;
+                let actions = seen.activity.get(id).into_iter().flat_map(|it| &it.actions);
+                let restart = Request::Restart { step: id.clone(), pool: None };
+                Self {
+                    since,
+                    cause: dotted(["suspected_stalled", &staffing(attempt), "still running"])
+                        .into(),
+                    evidence: actions
+                        .map(|it| format!("{} {}", it.number, it.summary).into())
+                        .collect(),
+                    choices: vec![choice("restart it", restart), cancel()],
+                    ..new(NeedKind::Stalled, format!("{id} is silent"))
+                }
+            }
+            (Body::Step(step), Status::Failed) if node.members.is_empty() => {
+                let failure = node.failure.as_ref()?;
+                let is_limit = failure.kind == FailureKind::Quota || failure.retry_after.is_some();
+                let (kind, headline) = match is_limit {
+                    true => (NeedKind::SpentPool, format!("{id} is out of quota")),
+                    false => (NeedKind::FailedStep, format!("{id} failed")),
+                };
+                let mut evidence: Vec<_> = step.current().iter().map(try_line).collect();
+                evidence.extend(step.latest().into_iter().flat_map(check_output));
+                evidence
+                    .extend(failure.retry_after.map(|at| format!("back at {}", clock(at)).into()));
+                Self {
+                    evidence,
+                    choices: after_failure(node, step, failure.kind),
+                    ..new(kind, headline)
+                }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn try_line(attempt: &Attempt) -> Text {
+    let why = attempt.failure().map(|it| format!("{}: {}", it.kind, it.message));
+    let parts =
+        [format!("try {}", attempt.start.attempt), staffing(attempt), why.unwrap_or_default()];
+    Text::line(&dotted(parts), 300)
+}
+
+fn outcomes(run: &Run, nodes: &[usize]) -> Vec<Text> {
+    let lines = |&index: &usize| {
+        let node = &run.nodes()[index];
+        let (outcome, attempt) = (Outcome::of(run, node), node.step().and_then(StepRun::latest));
+        let line = format!("{} {}", outcome.mark.symbol(), dotted([&*node.id, &outcome.note]));
+        let said = attempt.and_then(Attempt::judgement).map(|it| it.headline.clone());
+        let under = said.into_iter().chain(attempt.into_iter().flat_map(check_output));
+        let under = under.filter(|it| !it.is_empty()).map(|it| format!("  {it}"));
+        [line].into_iter().chain(under).map(Text::from)
+    };
+    nodes.iter().take(MAX_EVIDENCE_STEPS).flat_map(lines).collect()
+}
+
+fn after_failure(node: &Node, step: &StepRun, kind: FailureKind) -> Vec<Choice> {
+    if step.role == Role::Planner || kind == FailureKind::Budget {
+        return vec![resume("resume")];
+    }
+    let (id, reason) = (|| node.id.clone(), || Text::from(BLANK));
+    let pool = step.latest().and_then(Attempt::pool);
+    let rerun = |avoid| Request::Rerun { step: id(), avoid };
+    let mut choices =
+        vec![choice(if pool.is_some() { "retry here" } else { "rerun" }, rerun(Vec::new()))];
+    if let Some(pool) = pool {
+        let is_better = kind.blames_pool() || kind == FailureKind::Quota;
+        let elsewhere = choice("rerun elsewhere", rerun(vec![pool.to_string()]));
+        choices.insert(usize::from(!is_better), elsewhere);
+    }
+    if step.latest().is_some_and(|attempt| !attempt.evidence().is_empty()) {
+        choices.push(choice(
+            "check again, after your fix",
+            Request::Revalidate { step: id(), reason: reason() },
+        ));
+    }
+    let accept = Request::Accept { step: id(), reason: reason(), requirements: Vec::new() };
+    choices.push(choice("accept anyway", accept));
+    choices
+}
+
+impl Commands {
+    /// The command line that makes `request` of `run`.
+    pub fn request(&self, run: &str, request: &Request) -> String {
+        let (number, pools);
+        let args = match request {
+            Request::Cancel => vec!["cancel", run],
+            Request::Pause { now: false } => vec!["pause", run],
+            Request::Pause { now: true } => vec!["pause", run, "--now"],
+            Request::Resume { .. } => vec!["resume", run],
+            Request::Continue { node, rounds: None } => vec!["continue", run, node],
+            Request::Continue { node, rounds: Some(rounds) } => {
+                number = rounds.to_string();
+                vec!["continue", run, node, "--rounds", &number]
+            }
+            Request::Add { .. } => vec!["add", run, "--steps", "part.json"],
+            Request::AddFromAnswer { step, .. } => vec!["add", run, "--from-answer", step],
+            Request::Revise { .. } => vec!["plan", "revise", run, "--program", "plan.json"],
+            Request::Rerun { step, avoid } if avoid.is_empty() => vec!["step", "rerun", run, step],
+            Request::Rerun { step, avoid } => {
+                pools = avoid.join(",");
+                vec!["step", "rerun", run, step, "--avoid", &pools]
+            }
+            Request::Accept { step, reason, .. } => {
+                vec!["step", "accept", run, step, "--reason", reason]
+            }
+            Request::Restart { step, .. } => vec!["step", "restart", run, step],
+            Request::Revalidate { step, reason } => {
+                vec!["step", "revalidate", run, step, "--apply", "--reason", reason]
+            }
+            Request::Redrive { reason } => vec!["redrive", run, "--apply", "--reason", reason],
+            Request::Steer { message } => vec!["steer", run, "--message", message],
+        };
+        self.workflow(&args)
+    }
+}

@@ -1,0 +1,154 @@
+//! How one node stands, in a mark and a few words.
+
+use super::units::{clock, count, dotted};
+use super::{Mark, Observed, Proof};
+use crate::run::{
+    Attempt, Body, Changes, EvidenceStatus, Node, Release, RequirementStatus, Run, Status, StepRun,
+    Text, Verdict,
+};
+
+/// Names beyond these are only counted.
+const NAMES_SHOWN: usize = 3;
+
+pub struct Outcome {
+    pub mark: Mark,
+    /// What happened to it: `finished`, `failed`, `returned early`.
+    pub verb: String,
+    pub note: String,
+}
+
+impl Outcome {
+    fn new(mark: Mark, verb: &str, note: impl Into<String>) -> Self {
+        Self { mark, verb: verb.to_owned(), note: note.into() }
+    }
+
+    pub fn of(run: &Run, node: &Node) -> Self {
+        let said = |note: String| Self::new(node.status.into(), &node.word_for(node.status), note);
+        match (node.status, &node.body) {
+            (Status::Succeeded, Body::Step(step)) => Self::of_success(run, node, step),
+            (Status::Pending | Status::Interrupted, _) => said(waits_for(run, node)),
+            (Status::Waiting, Body::Step(step)) => said(match &step.asleep {
+                Some((until, why)) => dotted([&format!("until {}", clock(*until)), &**why]),
+                None => String::new(),
+            }),
+            (Status::Waiting, Body::Gate(gate)) => {
+                said(Text::line(gate.note.as_deref().unwrap_or("waits for you"), 500).to_string())
+            }
+            (status, Body::Loop(looping)) if !status.is_broken() => {
+                let round = format!("round {} of {}", looping.round(), looping.max_rounds());
+                match (&looping.release, status) {
+                    (Some(Release::Unmet { .. }), _) => {
+                        Self::new(Mark::Partial, "released", dotted([&round, "condition not met"]))
+                    }
+                    (_, Status::Waiting) => said(dotted(["out of rounds", &round])),
+                    _ => said(round),
+                }
+            }
+            _ => {
+                said(node.failure.as_ref().map_or_else(String::new, |failure| match node.status {
+                    Status::Failed => {
+                        format!("{}: {}", failure.kind, Text::line(&failure.message, 500))
+                    }
+                    _ => Text::line(&failure.message, 500).to_string(),
+                }))
+            }
+        }
+    }
+
+    /// The mark alone, which also knows of a dead kernel.
+    pub fn mark_of(seen: &Observed, node: &Node) -> Mark {
+        match seen.status_of(node) {
+            Status::Succeeded => Self::of(seen.run(), node).mark,
+            status => status.into(),
+        }
+    }
+
+    /// A step can run well and still bring bad news, so the two are said apart.
+    fn of_success(run: &Run, node: &Node, step: &StepRun) -> Self {
+        if let Some(acceptance) = &step.acceptance {
+            return Self::new(
+                Mark::Done,
+                "accepted by choice",
+                format!("\"{}\"", acceptance.reason),
+            );
+        }
+        if let Some(why) = step.skipped() {
+            return Self::new(Mark::Skipped, "skipped", &**why);
+        }
+        let attempt = step.latest();
+        let changed = attempt.and_then(Attempt::changes).map(diff_stat).unwrap_or_default();
+        if let Some(early) = attempt.and_then(|it| it.judgement()?.returned_early.as_ref()) {
+            let note = dotted([format!("{} not done", early.count), changed]);
+            return Self::new(Mark::Partial, "returned early", note);
+        }
+        let verdicts = verdicts(run, node);
+        if let Some(against) = verdicts.iter().find(|it| it.status != RequirementStatus::Passed) {
+            let why = against.concerns.iter().chain(&against.evidence).next();
+            let why = why.map(|why| Text::first_line(why, 300)).unwrap_or_default();
+            let word = match against.status {
+                RequirementStatus::Failed => "verdict produced: rejected",
+                _ => "verdict produced: undecided",
+            };
+            return Self::new(Mark::Failed, "finished", dotted([word, &why]));
+        }
+        if let Some(attempt) = attempt.filter(|it| !it.checks_passed()) {
+            let failed = attempt.evidence().iter().find(|it| it.status == EvidenceStatus::Failed);
+            let why = failed.and_then(|it| it.why.as_deref()).unwrap_or_default();
+            return Self::new(
+                Mark::Failed,
+                "finished",
+                dotted(["its check failed", why, &changed]),
+            );
+        }
+        let backing = match verdicts.iter().any(|it| it.reviewer.is_some()) {
+            true => "verdict produced: passed".to_owned(),
+            false => Proof::label(&Proof::of(run, node)),
+        };
+        Self::new(Mark::Done, "finished", dotted([backing, changed]))
+    }
+}
+
+/// What the step's latest attempt said of the requirements that it judges.
+pub fn verdicts<'a>(run: &'a Run, node: &Node) -> Vec<&'a Verdict> {
+    let Some(attempt) = node.step().and_then(StepRun::latest) else { return Vec::new() };
+    let recorded = run.ledger.iter().flat_map(|entry| &entry.recorded);
+    let own = recorded.filter(|it| it.source == node.id && it.as_of == attempt.sequence);
+    own.map(|it| &it.verdict).collect()
+}
+
+/// `2 files +31 -4`, or nothing.
+pub fn diff_stat(changes: &Changes) -> String {
+    let files = &changes.files;
+    let (added, removed) =
+        files.iter().fold((0, 0), |sum, it| (sum.0 + it.added, sum.1 + it.removed));
+    match files.len() {
+        0 => String::new(),
+        number => format!("{} +{added} -{removed}", count(number, "file")),
+    }
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_names<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.collect();
+    let shown = names[..names.len().min(NAMES_SHOWN)].join(", ");
+    match names.len().saturating_sub(NAMES_SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+fn waits_for(run: &Run, node: &Node) -> String {
+    let needs = node.needs.iter().map(|&index| &run.nodes()[index]);
+    let unmet = needs.filter(|need| need.status.is_open() || need.status.is_broken());
+    let names = some_names(unmet.map(|need| &*need.id));
+    let container = node.container.map(|index| &run.nodes()[index]);
+    match container.filter(|it| it.status == Status::Pending) {
+        _ if !names.is_empty() => format!("after {names}"),
+        Some(container) => waits_for(run, container),
+        None if run.pausing || !run.status.needs_kernel() => "when the run resumes".into(),
+        None if node.step().is_some_and(|step| !step.current().is_empty()) => {
+            "to be retried".into()
+        }
+        None => "when a worker is free".into(),
+    }
+}

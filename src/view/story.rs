@@ -1,0 +1,106 @@
+//! A journal with its fold, and each event in words.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::units::dotted;
+use super::{Mark, Phases, narrate};
+use crate::program::Id;
+use crate::run::{Event, Record, Run, Text};
+
+/// Who is told of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Weight {
+    /// Only a watcher that asked for everything.
+    Detail,
+    Notable,
+    /// The caller may have to act.
+    Trouble,
+}
+
+/// One line of the timeline, and of `workflow watch`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Moment {
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub sequence: u64,
+    pub at: Timestamp,
+    pub mark: Mark,
+    pub weight: Weight,
+    /// The step, gate or loop that it is about.
+    pub action_id: Option<Id>,
+    pub headline: Text,
+    pub note: Text,
+    /// Lines that belong under it: an answer, unfinished items, a failed check's output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Text>,
+    /// The values behind the words.
+    #[serde(flatten)]
+    pub facts: Map<String, Value>,
+}
+
+impl Moment {
+    pub fn line(&self) -> String {
+        format!("{} {}", self.mark.symbol(), dotted([&*self.headline, &self.note]))
+    }
+
+    /// The timeline leaves out what Live, or a neighbouring line, already says.
+    pub fn is_on_timeline(&self) -> bool {
+        !matches!(self.kind, "action.started" | "evidence.recorded")
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Story {
+    run: Run,
+    phases: Phases,
+    records: Vec<Record>,
+    moments: Vec<Arc<Moment>>,
+}
+
+impl Story {
+    /// Each event is worded at once, so that later ones never change what it said.
+    pub fn push(&mut self, record: Record) {
+        self.run.apply(&record);
+        if matches!(
+            record.event,
+            Event::RunStarted(_)
+                | Event::ProgramRevised(_)
+                | Event::PlannerFinished(_)
+                | Event::StepExpanded { .. }
+        ) {
+            self.phases = Phases::of(&self.run);
+        }
+        self.moments.extend(narrate(&self.run, &self.phases, &record).map(Arc::new));
+        self.records.push(record);
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    pub fn phases(&self) -> &Phases {
+        &self.phases
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub fn moments_after(&self, sequence: u64) -> &[Arc<Moment>] {
+        &self.moments[self.moments.partition_point(|moment| moment.sequence <= sequence)..]
+    }
+}
+
+impl FromIterator<Record> for Story {
+    fn from_iter<I: IntoIterator<Item = Record>>(records: I) -> Self {
+        let mut story = Self::default();
+        records.into_iter().for_each(|record| story.push(record));
+        story
+    }
+}
