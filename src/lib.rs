@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod catalog;
+pub mod check;
 pub mod cli;
 pub mod config;
 pub mod control;

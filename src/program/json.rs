@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Invalid;
 use super::issue::excerpt;
 
-pub const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = 32 << 20;
 /// Half of what the journal's reader accepts, so a document still fits inside an event.
 pub const MAX_DEPTH: usize = 64;
 

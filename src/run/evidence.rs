@@ -58,6 +58,61 @@ pub struct EvidenceResult {
     pub tail: Text,
     pub log: Option<PathBuf>,
     pub why: Option<Text>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timed_out: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<Text>,
+    /// Set when the check could not judge the work at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    /// Files of the work itself that the check changed, which fails it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<Text>,
+    /// Other files that changed while it ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub touched: Vec<Text>,
+    /// For a schema check: how many errors there were, and the first of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_count: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub errors: Option<Vec<Text>>,
+}
+
+impl EvidenceResult {
+    pub fn not_run(declared: Evidence) -> Self {
+        Self {
+            declared,
+            status: EvidenceStatus::NotRun,
+            exit: None,
+            duration_ms: 0,
+            tail: Text::default(),
+            log: None,
+            why: None,
+            timed_out: false,
+            signal: None,
+            fault: None,
+            changed: Vec::new(),
+            touched: Vec::new(),
+            error_count: None,
+            errors: None,
+        }
+    }
+
+    /// What it checks, on one line.
+    pub fn subject(&self) -> Text {
+        match &self.declared {
+            Evidence::Command { cmd, .. } => Text::line(cmd, 120),
+            Evidence::Schema { file, schema, .. } => {
+                Text::line(&format!("{file} against {schema}"), 120)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fault {
+    Check,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -147,7 +147,8 @@ impl Rules {
         let parent = visit.path.parent().unwrap_or(visit.path);
         let tops_project =
             || parent == self.root || MANIFESTS.iter().any(|it| parent.join(it).exists());
-        is_among(visit.name, BUILD_FOLDERS) && (ignored || (tops_project() && !self.is_tracked(visit)))
+        is_among(visit.name, BUILD_FOLDERS)
+            && (ignored || (tops_project() && !self.is_tracked(visit)))
     }
 
     /// Whether git tracks the file, or one in the directory, in spite of its name or `.gitignore`.
