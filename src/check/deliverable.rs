@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Subject;
 use crate::program::DeliverableKind;
-use crate::run::Text;
+use crate::run::{Text, some_of};
 
 /// Why the deliverable doesn't count as produced.
 pub(super) fn missing(subject: &Subject) -> Option<String> {
@@ -36,15 +36,5 @@ fn missing_files(&Subject { step, produced, cwd, .. }: &Subject) -> Option<Strin
     } else {
         (!any_changed(&step.files))
             .then(|| format!("none of its files changed: {}", some_of(&step.files)))
-    }
-}
-
-/// The first few of a list, for a one-line message.
-pub(super) fn some_of(paths: &[impl ToString]) -> String {
-    const SHOWN: usize = 5;
-    let shown: Vec<_> = paths.iter().take(SHOWN).map(ToString::to_string).collect();
-    match paths.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
     }
 }

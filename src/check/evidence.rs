@@ -11,11 +11,12 @@ use tokio::task::spawn_blocking;
 
 use super::Subject;
 use super::data::{self, Report};
-use super::deliverable::some_of;
 use super::reply::last_line;
 use crate::agent::{Shell, Stop, shell};
 use crate::program::{DataFormat, Evidence, REPLY_FILE};
-use crate::run::{EvidenceResult, EvidenceStatus, Failure, FailureKind, Fault, SavePoint, Text};
+use crate::run::{
+    EvidenceResult, EvidenceStatus, Failure, FailureKind, Fault, SavePoint, Text, some_of,
+};
 use crate::workspace::{Credit, Workspace, WorkspaceError};
 
 const MAX_LISTED_FILES: usize = 20;

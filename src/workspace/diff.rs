@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
-use super::tree::{Entry, Kind};
-use super::{Result, SavePoints};
+use super::tree::{Difference, Entry, Kind};
+use super::{Result, SavePoints, shown};
 use crate::run::{ChangeKind, Changes, FileChange, SavePoint};
 
 const MAX_DIFF_BYTES: usize = 16 << 20;
@@ -48,19 +48,24 @@ impl SavePoints {
         let mut changes = Changes { committed, skipped: after.skipped, ..Changes::default() };
         let is_credited = credit.test();
         for difference in self.compare(before.tree, after.tree)? {
-            let Some(sides) = difference.files() else { continue };
-            let [removed, added] = self.texts(sides).map_or([0, 0], count_lines);
-            let change = FileChange {
-                path: difference.path.to_string_lossy().into_owned().into(),
-                kind: change_kind(sides),
-                added,
-                removed,
-                unsaved: sides.iter().flatten().any(|entry| !entry.has_content()),
-            };
+            let Some(change) = self.file_change(&difference) else { continue };
             let credited = is_credited(&difference.path);
             if credited { &mut changes.files } else { &mut changes.unattributed }.push(change);
         }
         Ok(changes)
+    }
+
+    pub(super) fn file_change(&self, difference: &Difference) -> Option<FileChange> {
+        let sides = difference.files()?;
+        let [removed, added] = self.texts(sides).map_or([0, 0], count_lines);
+        let unsaved = sides.iter().flatten().any(|entry| !entry.has_content());
+        Some(FileChange {
+            path: shown(&difference.path),
+            kind: change_kind(sides),
+            added,
+            removed,
+            unsaved,
+        })
     }
 
     /// A diff in git's format. It holds the files' own text, so clean it before showing it.
@@ -118,7 +123,7 @@ impl SavePoints {
     }
 }
 
-pub(super) fn change_kind(sides: [Option<Entry>; 2]) -> ChangeKind {
+fn change_kind(sides: [Option<Entry>; 2]) -> ChangeKind {
     match sides {
         [None, _] => ChangeKind::Added,
         [_, None] => ChangeKind::Deleted,

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Result, WorkspaceError};
+use super::{Result, WorkspaceError, lock_dir};
 use crate::run::Text;
 
 #[derive(Clone, Debug)]
@@ -44,6 +44,13 @@ impl Repository {
             }),
         }
     }
+
+    /// Adds a worktree at `HEAD`. Parallel additions trip over each other, so they take turns.
+    pub fn add_worktree(&self, dir: &Path, options: &[&str]) -> Result<()> {
+        let _turn = lock_dir(&self.common_dir)?;
+        let args = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
+        git(&self.top, args.chain([dir.as_os_str(), "HEAD".as_ref()])).map(drop)
+    }
 }
 
 fn line(path: &Path) -> Option<String> {
@@ -55,6 +62,21 @@ pub(super) fn git<A: AsRef<OsStr>>(
     dir: &Path,
     args: impl IntoIterator<Item = A>,
 ) -> Result<Vec<u8>> {
+    git_reading(dir, args, Stdio::null())
+}
+
+pub(super) fn git_line<A: AsRef<OsStr>>(
+    dir: &Path,
+    args: impl IntoIterator<Item = A>,
+) -> Result<String> {
+    git(dir, args).map(|output| String::from_utf8_lossy(&output).trim_end().to_owned())
+}
+
+pub(super) fn git_reading<A: AsRef<OsStr>>(
+    dir: &Path,
+    args: impl IntoIterator<Item = A>,
+    input: Stdio,
+) -> Result<Vec<u8>> {
     let args: Vec<_> = args.into_iter().collect();
     let mut command = Command::new("git");
     // A worker can write hooks and settings, and what they name would run outside its sandbox.
@@ -63,19 +85,13 @@ pub(super) fn git<A: AsRef<OsStr>>(
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(name);
     }
-    command.args(&args).current_dir(dir).env("GIT_OPTIONAL_LOCKS", "0").stdin(Stdio::null());
-    let message = match command.output() {
+    command.args(["--no-optional-locks", "--literal-pathspecs"]).args(&args);
+    let message = match command.current_dir(dir).stdin(input).output() {
         Ok(output) if output.status.success() => return Ok(output.stdout),
         Ok(output) => Text::line(&String::from_utf8_lossy(&output.stderr), 500),
         Err(error) => format!("cannot start it: {error}").into(),
     };
-    let command = args.first().map(|verb| verb.as_ref().to_string_lossy().into_owned());
-    Err(WorkspaceError::Git { command: command.unwrap_or_default(), message })
-}
-
-pub(super) fn git_line<A: AsRef<OsStr>>(
-    dir: &Path,
-    args: impl IntoIterator<Item = A>,
-) -> Result<String> {
-    git(dir, args).map(|output| String::from_utf8_lossy(&output).trim_end().to_owned())
+    let mut words = args.iter().map(|arg| arg.as_ref().to_string_lossy());
+    let verb = words.find(|word| !word.starts_with('-') && !word.contains('='));
+    Err(WorkspaceError::Git { command: verb.unwrap_or_default().into(), message })
 }

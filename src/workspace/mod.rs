@@ -2,12 +2,19 @@
 //!
 //! Everything here blocks, so the kernel calls it on blocking threads.
 
+mod apply;
+pub mod branch;
 mod diff;
 mod git;
+mod isolation;
+mod merge;
 mod objects;
+mod restore;
 mod rules;
 mod scan;
 mod stamps;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::fs::File;
@@ -19,8 +26,11 @@ use serde::{Deserialize, Serialize};
 
 pub use diff::Credit;
 use git::Repository;
+pub use isolation::{Tree, Trees};
 use objects::Hash;
 pub use objects::SavePoints;
+pub use restore::Restore;
+use rules::Rules;
 use scan::Scanner;
 
 use crate::program::Step;
@@ -45,6 +55,15 @@ fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Worksp
     move |source| WorkspaceError::Io { action, path: path.to_owned(), source }
 }
 
+fn shown(path: &Path) -> Text {
+    path.to_string_lossy().into_owned().into()
+}
+
+/// Waits for a directory's lock, which lasts as long as the returned file.
+fn lock_dir(dir: &Path) -> Result<File> {
+    File::open(dir).and_then(|file| file.lock().map(|()| file)).map_err(cannot("lock", dir))
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Saved {
     pub id: SavePoint,
@@ -66,6 +85,7 @@ pub struct Workspace {
     root: PathBuf,
     store: SavePoints,
     repository: Option<Repository>,
+    transient: Vec<String>,
     scanner: Mutex<Scanner>,
     /// Keeps the store from being pruned.
     _in_use: File,
@@ -76,9 +96,10 @@ impl Workspace {
     pub fn open(store_dir: &Path, root: &Path, transient: &[String]) -> Result<Self> {
         let root = root.canonicalize().map_err(cannot("open", root))?;
         let (store, in_use) = SavePoints::share(store_dir)?;
-        let repository = Repository::around(&root);
-        let scanner = Mutex::new(Scanner::new(&root, &store, repository.clone(), transient));
-        Ok(Self { root, store, repository, scanner, _in_use: in_use })
+        let rules = Rules::new(&root, &store.dir);
+        let repository = rules.repository.clone();
+        let scanner = Mutex::new(Scanner::new(&root, &store, rules, transient));
+        Ok(Self { root, store, repository, transient: transient.into(), scanner, _in_use: in_use })
     }
 
     pub fn root(&self) -> &Path {
@@ -87,7 +108,8 @@ impl Workspace {
 
     /// Makes later save points notice the files that `step` names, even in a build folder.
     pub fn watch(&self, step: &Step) {
-        self.scanner().rules.watch(step.files.iter().chain(step.deliverable_paths()));
+        let named = step.files.iter().chain(step.deliverable_paths());
+        self.scanner().rules.watch(named.map(PathBuf::from));
     }
 
     /// Records the tree as it is. An unchanged tree gives the same id and writes nothing.
@@ -110,6 +132,10 @@ impl Workspace {
 
     pub fn diff(&self, before: &SavePoint, after: &SavePoint, paths: Credit) -> Result<String> {
         self.store.diff(before, after, paths)
+    }
+
+    fn tree_of(&self, id: &SavePoint) -> Result<Hash> {
+        Ok(self.store.snapshot(id)?.tree)
     }
 
     fn scanner(&self) -> MutexGuard<'_, Scanner> {

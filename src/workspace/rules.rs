@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Bound;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -71,7 +71,7 @@ pub(super) struct Visit<'a> {
 
 pub(super) struct Rules {
     root: PathBuf,
-    repository: Option<Repository>,
+    pub repository: Option<Repository>,
     /// Bullswarm's own files, where they lie inside the tree.
     home: PathBuf,
     /// The ignore files that apply where the walk is, outermost first.
@@ -85,9 +85,12 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    pub fn new(root: &Path, store_dir: &Path, repository: Option<Repository>) -> Self {
+    pub fn new(root: &Path, store_dir: &Path) -> Self {
         let home = store_dir.parent().filter(|home| !root.starts_with(home)).unwrap_or(store_dir);
-        let ignores = repository.as_ref().map(|it| outer_ignores(it, root)).unwrap_or_default();
+        // A tree that the repository around it ignores stands alone.
+        let around = Repository::around(root).and_then(|it| Some((outer_ignores(&it, root)?, it)));
+        let (ignores, repository) = around.unzip();
+        let ignores = ignores.unwrap_or_default();
         Self {
             root: root.to_owned(),
             repository,
@@ -101,8 +104,12 @@ impl Rules {
         }
     }
 
-    pub fn watch<'a>(&mut self, paths: impl Iterator<Item = &'a String>) {
-        self.watched.0.extend(paths.map(|path| path.as_bytes().to_vec()));
+    pub fn watch(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        self.watched.0.extend(paths.map(|path| path.into_os_string().into_vec()));
+    }
+
+    pub fn watched(&self) -> Vec<PathBuf> {
+        self.watched.0.iter().map(|path| OsStr::from_bytes(path).into()).collect()
     }
 
     pub fn begin_scan(&mut self) {
@@ -209,8 +216,8 @@ fn compile(dir: &Path, file: &Path) -> Arc<Gitignore> {
     Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
 }
 
-/// The rules from above `root`. A tree that is itself ignored stands alone.
-fn outer_ignores(repository: &Repository, root: &Path) -> Vec<Arc<Gitignore>> {
+/// The rules from above `root`, unless they ignore `root` itself.
+fn outer_ignores(repository: &Repository, root: &Path) -> Option<Vec<Arc<Gitignore>>> {
     let top = &repository.top;
     let global = Arc::new(GitignoreBuilder::new(top).build_global().0);
     let mut ignores = vec![global, compile(top, &repository.common_dir.join("info/exclude"))];
@@ -219,9 +226,9 @@ fn outer_ignores(repository: &Repository, root: &Path) -> Vec<Arc<Gitignore>> {
         ignores.push(compile(&dir, &dir.join(".gitignore")));
         dir.push(name);
         if is_ignored(&ignores, &dir, true) {
-            return Vec::new();
+            return None;
         }
     }
     ignores.retain(|rules| !rules.is_empty());
-    ignores
+    Some(ignores)
 }

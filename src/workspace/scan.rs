@@ -9,7 +9,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::git::Repository;
 use super::objects::Hash;
 use super::rules::{Care, Rules, Visit};
 use super::stamps::{Known, Stamps, has_settled, stamp, version};
@@ -39,14 +38,9 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub fn new(
-        root: &Path,
-        store: &SavePoints,
-        git: Option<Repository>,
-        transient: &[String],
-    ) -> Self {
+    pub fn new(root: &Path, store: &SavePoints, rules: Rules, transient: &[String]) -> Self {
         Self {
-            rules: Rules::new(root, &store.dir, git),
+            rules,
             root: root.to_owned(),
             store: store.clone(),
             transient: transient.iter().map(|path| path.as_bytes().to_vec()).collect(),
@@ -215,6 +209,7 @@ impl Scan<'_> {
         Ok(Some(match content {
             Some(hash) if file.is_symlink() => Entry { kind: Kind::Link, mode: 0, hash },
             Some(hash) => Entry { kind: Kind::File, mode: mode(&file), hash },
+            None if !save => Entry { kind: Kind::Ignored, mode: mode(&file), hash: version(&file) },
             None => Entry { kind: Kind::Unsaved, mode: mode(&file), hash: version(&file) },
         }))
     }

@@ -16,8 +16,10 @@ pub(super) enum Kind {
     File,
     Link,
     Dir,
-    /// An ignored, oversized or unreadable file. Its hash tells that it changed, but not how.
+    /// An oversized or unreadable file. Its hash tells that it changed, but not how.
     Unsaved,
+    /// Like `Unsaved`, because git ignores it.
+    Ignored,
     /// Something that was there but wasn't looked at, such as a build folder.
     Unseen,
 }
@@ -67,12 +69,15 @@ pub(super) struct Difference {
 }
 
 impl Difference {
+    pub fn has(&self, kind: Kind) -> bool {
+        [self.old, self.new].iter().flatten().any(|entry| entry.kind == kind)
+    }
+
     /// The old and new file, leaving out directories; `None` when no file is known to differ.
     pub fn files(&self) -> Option<[Option<Entry>; 2]> {
         let sides = [self.old, self.new];
         let files = sides.map(|side| side.filter(|entry| entry.kind != Kind::Dir));
-        let is_unseen = files.iter().flatten().any(|entry| entry.kind == Kind::Unseen);
-        (!is_unseen && files != [None, None]).then_some(files)
+        (!self.has(Kind::Unseen) && files != [None, None]).then_some(files)
     }
 }
 

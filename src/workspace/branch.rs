@@ -1,0 +1,103 @@
+//! A run on a branch of its own: one worktree, and a commit for each step.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::git::{Repository, git, git_line, git_reading};
+use super::isolation::copy_listed;
+use super::{Result, WorkspaceError, cannot, lock_dir, shown};
+use crate::run::{FileChange, Text};
+
+fn refuse<T>(why: String) -> Result<T> {
+    Err(WorkspaceError::Refused(why.into()))
+}
+
+/// The repository, and where `dir` is in it.
+fn locate(dir: &Path) -> Result<(Repository, PathBuf)> {
+    let dir = dir.canonicalize().map_err(cannot("open", dir))?;
+    let Some(repository) = Repository::around(&dir) else {
+        return refuse(format!(
+            "a branch needs a git repository, and {} is not in one",
+            dir.display()
+        ));
+    };
+    let inside = dir.strip_prefix(&repository.top).unwrap_or(Path::new("")).to_owned();
+    Ok((repository, inside))
+}
+
+/// Refuses a branch that can't be made. Returns whether `cwd` has uncommitted changes, which
+/// the branch won't have.
+pub fn check(cwd: &Path, name: &str) -> Result<bool> {
+    let (repository, _) = locate(cwd)?;
+    let full = format!("refs/heads/{name}");
+    let is_dirty = !git(cwd, ["status", "--porcelain"])?.is_empty();
+    if repository.head().is_none() {
+        refuse("a branch starts from a commit, and this repository has none yet".into())
+    } else if name.starts_with('-')
+        || name == "HEAD"
+        || git(cwd, ["check-ref-format", &full]).is_err()
+    {
+        refuse(format!("{name:?} is not a valid branch name"))
+    } else if git(cwd, ["rev-parse", "--verify", &full]).is_ok() {
+        refuse(format!("the branch {name} already exists; choose a new name"))
+    } else {
+        Ok(is_dirty)
+    }
+}
+
+/// Checks a new branch out at `dir`, and returns the place in it that corresponds to `cwd`.
+pub fn create(cwd: &Path, name: &str, dir: &Path, copy: &[String]) -> Result<PathBuf> {
+    check(cwd, name)?;
+    let (repository, inside) = locate(cwd)?;
+    let dir = std::path::absolute(dir).map_err(cannot("open", dir))?;
+    repository.add_worktree(&dir, &["--no-track", "-b", name])?;
+    let workdir: PathBuf = dir.join(inside).components().collect();
+    fs::create_dir_all(&workdir).map_err(cannot("create", &workdir))?;
+    copy_listed(copy, cwd, &workdir).map(|()| workdir)
+}
+
+/// Commits those of `files` that differ from `HEAD`, and nothing that another step has staged.
+pub fn commit(workdir: &Path, files: &[FileChange], message: &str) -> Result<Option<Text>> {
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let (Repository { top, git_dir, .. }, inside) = locate(workdir)?;
+    let _turn = lock_dir(&git_dir)?;
+    // A change's path is only as shown; git has the exact bytes, and leaves out ignored files.
+    let wanted: HashSet<_> = files.iter().map(|file| &file.path).collect();
+    let status =
+        git(&top, ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])?;
+    let dirty =
+        status.split_inclusive(|&byte| byte == 0).filter_map(|entry| entry.get("XY ".len()..));
+    let chosen = dirty.filter(|entry| {
+        let path = Path::new(OsStr::from_bytes(entry.strip_suffix(b"\0").unwrap_or(entry)));
+        path.strip_prefix(&inside).is_ok_and(|path| wanted.contains(&shown(path)))
+    });
+    let chosen = chosen.collect::<Vec<_>>().concat();
+    if chosen.is_empty() {
+        return Ok(None);
+    }
+    let list = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(&chosen).and_then(|()| file.rewind()).map(|()| file.into())
+    };
+    let list = || list().map_err(cannot("write", &std::env::temp_dir()));
+    git_reading(
+        &top,
+        ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+        list()?,
+    )?;
+
+    let stand_in = ["-c", "user.name=Bullswarm", "-c", "user.email=bullswarm@localhost"];
+    let has_identity = git(&top, ["var", "GIT_COMMITTER_IDENT"]).is_ok();
+    // Nobody is there to unlock a signing key.
+    let commit = ["commit", "--quiet", "--no-gpg-sign", "--allow-empty", "--message", message];
+    let only = ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"];
+    let args = stand_in.iter().filter(|_| !has_identity).chain(&commit).chain(&only);
+    git_reading(&top, args, list()?)?;
+    Ok(Some(git_line(&top, ["rev-parse", "HEAD"])?.into()))
+}

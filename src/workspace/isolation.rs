@@ -1,0 +1,287 @@
+//! A private copy of the workspace for each writer.
+//!
+//! A project's trees are numbered, and shared by all of its runs. Tree `n` is taken, and may hold
+//! the only copy of someone's work, exactly while the file `n.claim` lies beside it.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::apply::copy;
+use super::git::{Repository, git};
+use super::objects::{Hash, write_whole};
+use super::tree::Kind;
+use super::{Result, Saved, Workspace, WorkspaceError, cannot, lock_dir};
+use crate::program::{Id, Step};
+use crate::run::SavePoint;
+
+/// The trees of one workspace.
+pub struct Trees {
+    pub(super) dir: PathBuf,
+    main: Arc<Workspace>,
+    /// All of the repository. The run's workspace may be a directory in it, at `inside`.
+    pub(super) whole: Arc<Workspace>,
+    pub(super) inside: PathBuf,
+    copy: Vec<String>,
+    setup: Option<String>,
+    /// Kept open for their caches.
+    opened: Mutex<HashMap<PathBuf, Arc<Workspace>>>,
+}
+
+/// A tree that a step has taken.
+pub struct Tree {
+    /// What corresponds to the run's workspace.
+    pub workspace: Arc<Workspace>,
+    pub(super) whole: Arc<Workspace>,
+    pub(super) claim: Claim,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Claim {
+    pub run_id: Id,
+    pub step: Id,
+    /// The set-up command, while it is still to be run.
+    setup: Option<String>,
+    /// The user's tree, when this one was made from it.
+    pub origin: SavePoint,
+    /// This tree before the worker: all of it, and the workspace in it.
+    pub base: SavePoint,
+    pub workspace_base: SavePoint,
+    /// This tree as the worker left it, before any check ran.
+    pub worked: Option<SavePoint>,
+}
+
+impl Claim {
+    pub fn file(top: &Path) -> PathBuf {
+        top.with_extension("claim")
+    }
+
+    pub fn read(top: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(Self::file(top)).ok()?).ok()
+    }
+
+    fn write(&self, top: &Path) -> Result<()> {
+        let file = Self::file(top);
+        write_whole(&file, serde_json::json!(self).to_string().as_bytes())
+            .map_err(cannot("write", &file))
+    }
+}
+
+/// Holds the set-up command that the tree has had.
+pub(super) fn setup_record(top: &Path) -> PathBuf {
+    top.with_extension("setup")
+}
+
+impl Trees {
+    /// `copy` lists ignored files that a tree needs, and `setup` is a shell line that prepares one.
+    pub fn new(
+        home_dir: &Path,
+        main: Arc<Workspace>,
+        copy: &[String],
+        setup: Option<&str>,
+    ) -> Result<Self> {
+        let top = main.repository.as_ref().map_or(&main.root, |repository| &repository.top);
+        let dir = home_dir.join(format!("trees-{}", Hash::of(top.as_os_str().as_bytes())));
+        fs::create_dir_all(&dir).map_err(cannot("create", &dir))?;
+        let inside = main.root.strip_prefix(top).unwrap_or(Path::new("")).to_owned();
+        let whole =
+            if *top == main.root { Arc::clone(&main) } else { open_like(&main, top, &inside)? };
+        Ok(Self {
+            dir: dir.canonicalize().map_err(cannot("open", &dir))?,
+            whole,
+            inside,
+            main,
+            copy: copy.into(),
+            setup: setup.map(Into::into),
+            opened: Mutex::default(),
+        })
+    }
+
+    /// A tree that matches the workspace as it is now. A free one is reused, with its build cache.
+    pub fn take(&self, run_id: &Id, step: &Step) -> Result<Tree> {
+        self.main.watch(step);
+        let claim = Claim { run_id: run_id.clone(), step: step.id.clone(), ..Claim::default() };
+        let top = {
+            let _turn = lock_dir(&self.dir)?;
+            let mut number = 1;
+            while Claim::file(&self.dir.join(number.to_string())).exists() {
+                number += 1;
+            }
+            let top = self.dir.join(number.to_string());
+            claim.write(&top).map(|()| top)?
+        };
+        self.fill(&top, claim).inspect_err(|_| drop(fs::remove_file(Claim::file(&top))))
+    }
+
+    /// The tree whose [`Tree::path`] this is.
+    pub fn at(&self, path: &Path) -> Result<Tree> {
+        let top = path.ancestors().find(|top| top.parent() == Some(&self.dir));
+        let Some((top, claim)) = top.and_then(|top| Some((top, Claim::read(top)?))) else {
+            let why = format!("the worktree {} is no longer kept", path.display());
+            return Err(WorkspaceError::Refused(why.into()));
+        };
+        self.open(top, claim)
+    }
+
+    fn open(&self, top: &Path, claim: Claim) -> Result<Tree> {
+        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = |root: PathBuf, inside: &Path| {
+            let workspace = match opened.get(&root) {
+                Some(known) => Arc::clone(known),
+                None => {
+                    fs::create_dir_all(&root).map_err(cannot("create", &root))?;
+                    open_like(&self.main, &root, inside)?
+                }
+            };
+            self.watch_in(&workspace, inside);
+            opened.insert(root, Arc::clone(&workspace));
+            Ok(workspace)
+        };
+        let whole = open(top.to_owned(), &self.inside)?;
+        Ok(Tree { workspace: open(top.join(&self.inside), Path::new(""))?, whole, claim })
+    }
+
+    /// Has `workspace` watch what the run's own does, and returns those paths.
+    pub(super) fn watch_in(&self, workspace: &Workspace, inside: &Path) -> Vec<PathBuf> {
+        let watched = self.main.scanner().rules.watched();
+        let paths: Vec<_> = watched.iter().map(|path| inside.join(path)).collect();
+        workspace.scanner().rules.watch(paths.iter().cloned());
+        paths
+    }
+
+    fn fill(&self, top: &Path, claim: Claim) -> Result<Tree> {
+        self.check_out(top)?;
+        let named = self.watch_in(&self.whole, &self.inside);
+        let origin = {
+            // Not in the middle of a merge.
+            let _turn = lock_dir(&self.dir)?;
+            self.whole.save()?.id
+        };
+        let mut tree = self.open(top, claim)?;
+        let copy = &tree.whole;
+        let mut differences =
+            copy.store.compare(copy.tree_of(&copy.save()?.id)?, copy.tree_of(&origin)?)?;
+        differences.retain(|it| {
+            let is_saved = it.new.is_some_and(|new| new.kind != Kind::Ignored);
+            !it.has(Kind::Unseen)
+                && (is_saved || !it.has(Kind::Ignored) || named.contains(&it.path))
+        });
+        copy.apply(&differences, &self.whole.root)?;
+        copy_listed(&self.copy, &self.main.root, tree.path())?;
+
+        let had = fs::read_to_string(setup_record(top)).ok();
+        tree.claim.setup = self.setup.clone().filter(|line| Some(line) != had.as_ref());
+        tree.claim.origin = origin;
+        tree.set_base().map(|()| tree)
+    }
+
+    /// Gives the tree the user's `HEAD` and an index to match. Its files come from a save point,
+    /// which no checkout filter alters.
+    fn check_out(&self, top: &Path) -> Result<()> {
+        let repository = self.whole.repository.as_ref();
+        let Some((repository, head)) = repository.and_then(|it| Some((it, it.head()?))) else {
+            return Ok(());
+        };
+        if Repository::around(top).is_none_or(|own| own.top != top) {
+            // Made before the repository was, or forgotten by it. Being free, it holds no work.
+            let _ = (fs::remove_dir_all(top), fs::remove_file(setup_record(top)));
+            self.opened
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .retain(|root, _| !root.starts_with(top));
+            repository.add_worktree(top, &["--force", "--detach", "--no-checkout"])?;
+        }
+        // Not through `HEAD`'s branch: a worker may have switched to one.
+        git(top, ["update-ref", "--no-deref", "HEAD", &head])?;
+        git(top, ["read-tree", "--reset", "HEAD"]).map(drop)
+    }
+
+    /// After a failure. Returns false, and keeps the tree, when the worker left anything in it.
+    pub fn release_if_clean(&self, tree: &Tree) -> Result<bool> {
+        let store = &tree.whole.store;
+        let [base, now] =
+            [store.snapshot(&tree.claim.base)?, store.snapshot(&tree.whole.save()?.id)?];
+        let is_clean = base.head == now.head
+            && store.compare(base.tree, now.tree)?.iter().all(|it| it.files().is_none());
+        if is_clean {
+            tree.release()?;
+        }
+        Ok(is_clean)
+    }
+}
+
+/// Opens `root` with the store and placeholders of `main`, whose place in it is `inside`.
+fn open_like(main: &Workspace, root: &Path, inside: &Path) -> Result<Arc<Workspace>> {
+    let placed = main.transient.iter().map(|name| inside.join(name).to_string_lossy().into_owned());
+    Workspace::open(&main.store.dir, root, &placed.collect::<Vec<_>>()).map(Arc::new)
+}
+
+impl Tree {
+    /// Where the worker works.
+    pub fn path(&self) -> &Path {
+        &self.workspace.root
+    }
+
+    /// The workspace before the first worker, however many attempts have been made in it since.
+    pub fn base(&self) -> &SavePoint {
+        &self.claim.workspace_base
+    }
+
+    /// A command to run in [`Tree::path`] before [`Tree::finish_setup`].
+    pub fn setup(&self) -> Option<&str> {
+        self.claim.setup.as_deref()
+    }
+
+    /// Keeps what the set-up command did from counting as the worker's.
+    pub fn finish_setup(&mut self) -> Result<()> {
+        let (line, before) = (self.claim.setup.take().unwrap_or_default(), self.claim.base.clone());
+        self.set_base()?;
+        let changes = self.whole.changes(&before, &self.claim.base, super::Credit::All)?;
+        // Reuse takes back changes to saved files, so then the command must run again.
+        if changes.files.iter().all(|file| file.unsaved) {
+            let record = setup_record(&self.whole.root);
+            write_whole(&record, line.as_bytes()).map_err(cannot("write", &record))?;
+        }
+        Ok(())
+    }
+
+    /// Saves the worker's result. This is what a merge takes, without the checks' by-products.
+    pub fn measure(&self) -> Result<Saved> {
+        let worked = Some(self.whole.save()?.id);
+        Claim { worked, ..self.claim.clone() }.write(&self.whole.root)?;
+        self.workspace.save()
+    }
+
+    fn set_base(&mut self) -> Result<()> {
+        (self.claim.base, self.claim.workspace_base) =
+            (self.whole.save()?.id, self.workspace.save()?.id);
+        self.claim.write(&self.whole.root)
+    }
+
+    pub(super) fn release(&self) -> Result<()> {
+        let file = Claim::file(&self.whole.root);
+        fs::remove_file(&file).map_err(cannot("delete", &file))
+    }
+}
+
+/// Copies the files that the user's config lists. A folder is copied only the first time.
+pub(super) fn copy_listed(paths: &[String], from: &Path, to: &Path) -> Result<()> {
+    for path in paths.iter().map(Path::new) {
+        if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            let why =
+                format!("cannot copy {} to a worktree: it is outside the project", path.display());
+            return Err(WorkspaceError::Refused(why.into()));
+        }
+        let (from, to) = (from.join(path), to.join(path));
+        // A link is followed, since a relative one would lead nowhere from the worktree.
+        if let Some(from) = from.canonicalize().ok().filter(|_| !to.is_dir()) {
+            copy(&from, &to).map_err(cannot("copy", &from))?;
+        }
+    }
+    Ok(())
+}
