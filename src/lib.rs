@@ -7,6 +7,7 @@ pub mod cli;
 pub mod config;
 pub mod control;
 pub mod program;
+pub mod route;
 pub mod run;
 pub mod store;
 pub mod tui;

@@ -1,8 +1,20 @@
-//! From "run this step" to "the worker ended": supervision and stream decoding.
+//! From "run this step" to "the worker ended": launch, supervision and stream decoding.
 
+mod ask;
+mod cost;
+mod decode;
+mod json;
+mod launch;
+mod pipes;
 pub mod process;
 mod shell;
 mod stop;
+mod supervise;
+mod verdict;
+mod work;
 
+pub use ask::{SignIn, refresh_meters, sign_in, version};
+pub use launch::{argv, confinement, is_sandboxed};
 pub use shell::{Shell, ShellEnd, shell};
 pub use stop::Stop;
+pub use work::{Job, Outcome, work};

@@ -1,5 +1,211 @@
 //! Settings and connector files, loaded into typed values.
 
+mod account;
+mod connector;
+mod events;
 mod file;
+mod matcher;
+mod price;
+mod settings;
 
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use account::Account;
+pub use connector::*;
+pub use events::*;
 pub use file::{MAX_FILE_MIB, ReadError, read_text, read_text_from};
+pub use matcher::{Expect, JsonPath, Matcher};
+pub use price::Price;
+pub use settings::*;
+
+use crate::program::Allow;
+use crate::run::Text;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("{}:{line}:{column}: {message}", file.display())]
+    Syntax { file: PathBuf, line: usize, column: usize, message: Text },
+    #[error("{}: {message}", file.display())]
+    Invalid { file: PathBuf, message: Text },
+}
+
+/// Where agent CLIs and their accounts are looked for.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub path: OsString,
+    pub user_home: Option<PathBuf>,
+    /// Whether the built-in connectors are loaded.
+    pub built_ins: bool,
+}
+
+impl Machine {
+    pub fn from_env() -> Self {
+        Self {
+            path: env::var_os("PATH").unwrap_or_default(),
+            user_home: env::home_dir(),
+            built_ins: env::var_os("BULLSWARM_NO_PACKAGED_PROVIDERS").is_none_or(|on| on != "1"),
+        }
+    }
+
+    /// The full path of a program. Relative entries of PATH don't count: they would name a file in
+    /// whichever workspace we happen to be in.
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
+        let found = which::which_in_all(self.expand(program), Some(&self.path), "/").ok()?;
+        found.into_iter().find(|path| path.is_absolute())
+    }
+
+    /// Replaces a leading `~`.
+    pub fn expand(&self, path: &str) -> PathBuf {
+        match (Path::new(path).strip_prefix("~"), &self.user_home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.into(),
+        }
+    }
+}
+
+/// Everything that the user and the built-in connectors say.
+#[derive(Debug, Default)]
+pub struct Config {
+    pub home: PathBuf,
+    pub machine: Machine,
+    pub settings: Settings,
+    pub depth_limit: u32,
+    pub connectors: Vec<Arc<Connector>>,
+    /// One for each pool: a connector whose program is installed, and one of its sign-ins.
+    pub accounts: Vec<Account>,
+    /// Connectors and pools that were left out, and why.
+    pub problems: Vec<ConfigError>,
+}
+
+/// What config.toml says about one workspace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Project {
+    pub allow: Allow,
+    /// A shell line that prepares a new worktree.
+    pub setup: Option<String>,
+    /// Ignored files that a new worktree needs.
+    pub copy: Vec<String>,
+}
+
+impl Config {
+    pub fn load(home: &Path) -> Result<Self, ConfigError> {
+        Self::load_on(home, Machine::from_env())
+    }
+
+    pub fn load_on(home: &Path, machine: Machine) -> Result<Self, ConfigError> {
+        let settings = Settings::load(home)?;
+        let mut problems = Vec::new();
+        let connectors = load_connectors(home, machine.built_ins, &mut problems);
+        let depth_limit = settings.depth_limit.unwrap_or(2);
+        let (home, accounts) = (home.to_owned(), Vec::new());
+        let mut config =
+            Self { home, machine, settings, depth_limit, connectors, accounts, problems };
+        config.accounts =
+            config.connectors.iter().flat_map(|one| config.accounts_of(one)).collect();
+        config.problems.extend(config.orphan_pools());
+        Ok(config)
+    }
+
+    pub fn account(&self, pool: &str) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.name == pool)
+    }
+
+    pub fn connector(&self, name: &str) -> Option<&Arc<Connector>> {
+        self.connectors.iter().find(|connector| connector.name == name)
+    }
+
+    /// The settings of the innermost `[projects]` entry that contains `cwd`.
+    pub fn project(&self, cwd: &Path) -> Project {
+        let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+        let roots = self.settings.projects.iter();
+        let roots = roots.map(|(root, project)| (real(self.machine.expand(root)), project));
+        let enclosing = roots.filter(|(root, _)| real(cwd.into()).starts_with(root));
+        let Some((_, project)) = enclosing.max_by_key(|(root, _)| root.as_os_str().len()) else {
+            return Project::default();
+        };
+        let ProjectSettings { paths, commands, network, setup, copy } = project.clone();
+        Project { allow: Allow { paths, commands, network }, setup, copy }
+    }
+
+    /// Placeholders that an installed CLI's sandbox leaves in the workspace while a command runs.
+    pub fn transient_files(&self) -> Vec<String> {
+        let mut files: Vec<String> =
+            self.accounts.iter().flat_map(|one| one.connector.transient_files.clone()).collect();
+        files.sort();
+        files.dedup();
+        files
+    }
+
+    /// What to tell a user who has no pool.
+    pub fn no_agent_advice(&self) -> String {
+        let supported: Vec<&str> = self.connectors.iter().map(|one| one.bin()).collect();
+        let mut advice = match supported.as_slice() {
+            [] => format!("add a connector to {}", self.home.join("connectors").display()),
+            names => format!("install one of {} and sign in", names.join(", ")),
+        };
+        advice.push_str(", or try `bullswarm demo`, which needs none");
+        self.problems.iter().fold(advice, |advice, problem| format!("{advice}; {problem}"))
+    }
+
+    /// A misspelt pool would otherwise lose its reserve or its hold in silence.
+    fn orphan_pools(&self) -> Vec<ConfigError> {
+        let problem = |(name, pool): (&String, &PoolSettings)| {
+            let provider = name.split(':').next().unwrap_or(name);
+            let why = match self.connector(provider) {
+                None if self.machine.built_ins => format!("no connector is named {provider}"),
+                Some(connector)
+                    if self.account(provider).is_some() && self.account(name).is_none() =>
+                {
+                    match (&pool.dir, &connector.accounts) {
+                        (Some(_), None) => {
+                            format!("{provider} has no account directory; set `env`")
+                        }
+                        _ => "set `dir` or `env` to say which account it is".into(),
+                    }
+                }
+                _ => return None,
+            };
+            let message = format!("[pools.\"{name}\"]: {why}").into();
+            Some(ConfigError::Invalid { file: settings_file(&self.home), message })
+        };
+        self.settings.pools.iter().filter_map(problem).collect()
+    }
+}
+
+fn load_connectors(
+    home: &Path,
+    built_ins: bool,
+    problems: &mut Vec<ConfigError>,
+) -> Vec<Arc<Connector>> {
+    let mut own = BTreeMap::new();
+    let mut broken = Vec::new();
+    for file in Connector::files_in(home) {
+        match Connector::load(&file) {
+            Ok(connector) if own.contains_key(&connector.name) => {
+                let message = format!("another file already defines {}", connector.name).into();
+                problems.push(ConfigError::Invalid { file, message });
+            }
+            Ok(connector) => drop(own.insert(connector.name.clone(), connector)),
+            Err(problem) => {
+                problems.push(problem);
+                broken.extend(file.file_stem().map(ToOwned::to_owned));
+            }
+        }
+    }
+    // A built-in never stands in for the user's broken replacement, which may be stricter.
+    let wanted = BUILT_IN.iter().filter(|(name, _)| built_ins && !broken.iter().any(|b| b == name));
+    let mut all = Vec::new();
+    for (name, text) in wanted {
+        match own.remove(*name).map_or_else(|| Connector::parse(text, Path::new(name)), Ok) {
+            Ok(connector) => all.push(connector),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    all.into_iter().chain(own.into_values()).map(Arc::new).collect()
+}

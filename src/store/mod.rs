@@ -4,6 +4,7 @@ mod home;
 pub mod inbox;
 mod journal;
 mod lease;
+pub mod quota;
 pub mod stream;
 mod watch;
 

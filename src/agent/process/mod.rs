@@ -10,6 +10,7 @@ use std::env;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -40,6 +41,13 @@ pub(super) fn command(program: &Path, cwd: &Path) -> Command {
     // Some CLIs trust `PWD` over their real directory.
     command.current_dir(cwd).env("PWD", cwd);
     command
+}
+
+/// Whether a quick check that starts nothing else, such as `bwrap … true`, exits 0.
+pub(super) fn succeeds(program: &Path, args: &[String]) -> bool {
+    let mut command = std::process::Command::new(program);
+    command.args(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.status().is_ok_and(|status| status.success())
 }
 
 /// Puts the path into an IO error's message.

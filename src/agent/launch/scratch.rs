@@ -1,0 +1,71 @@
+//! Files and directories that exist only while a worker runs.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::Launch;
+use crate::agent::Job;
+use crate::agent::process::cannot;
+
+pub const INPUTS_DIR: &str = "inputs";
+pub const REPORT_FILE: &str = "report";
+
+#[derive(Default)]
+pub struct Scratch {
+    /// What goes to the worker's stdin.
+    pub input: String,
+    dir: Option<PathBuf>,
+    outputs: Vec<PathBuf>,
+}
+
+impl Scratch {
+    pub fn create(launch: &Launch, job: &Job) -> io::Result<Self> {
+        let mut scratch = Self::default();
+        if launch.by_stdin {
+            scratch.input = job.task.clone();
+        }
+        if let Some(dir) = &launch.scratch {
+            DirBuilder::new().mode(0o700).create(dir).map_err(cannot("create", dir))?;
+            scratch.dir = Some(dir.clone());
+            if launch.copies_inputs {
+                scratch.input = copy_inputs(&scratch.input, &job.readable, &dir.join(INPUTS_DIR))?;
+            }
+        }
+        let created = launch.outputs.iter().filter(|dir| fs::create_dir(dir).is_ok());
+        scratch.outputs = created.cloned().collect();
+        Ok(scratch)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Some(dir) = &self.dir {
+            let _ = fs::remove_dir_all(dir);
+        }
+        for dir in &self.outputs {
+            // Fails, as it should, once a build has put something there.
+            let _ = fs::remove_dir(dir);
+        }
+    }
+}
+
+/// For a CLI that can write whatever it can read: copies the run's files that the task names, and
+/// returns the task with the copies' paths in their place.
+fn copy_inputs(task: &str, run_dir: &Path, copies: &Path) -> io::Result<String> {
+    fs::create_dir(copies)?;
+    let prefix = format!("{}/", run_dir.display());
+    let in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    let mut parts = task.split(&prefix);
+    let mut moved = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let name = part.split(|c| !in_name(c)).next().unwrap_or_default().trim_end_matches('.');
+        let is_input = run_dir.join(name).is_file();
+        if is_input {
+            fs::copy(run_dir.join(name), copies.join(name))?;
+        }
+        moved += &format!("{}/{part}", if is_input { copies } else { run_dir }.display());
+    }
+    Ok(moved)
+}

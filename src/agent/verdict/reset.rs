@@ -1,0 +1,103 @@
+//! Reads when a limit lifts from the words of its message.
+
+use std::sync::LazyLock;
+
+use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use regex::{Captures, Regex};
+
+/// A clock time this little in the past has just gone by; it doesn't mean tomorrow.
+const JUST_PAST: SignedDuration = SignedDuration::from_mins(5);
+/// Longer than any window. A reset further off was misread.
+const FURTHEST: SignedDuration = SignedDuration::from_hours(35 * 24);
+const MONTHS: [&str; 12] =
+    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+
+const CUE: &str = r"(?:resets?|try again|retry|available again)";
+const AMOUNT: &str = r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|d(?:ays?)?|h(?:ou)?r?s?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)";
+
+type Reader = fn(&Captures, &ZonedDateTime) -> Option<Timestamp>;
+
+fn pattern(source: &str) -> Option<Regex> {
+    Regex::new(&format!("(?i-u){source}")).ok()
+}
+
+/// The most exact form comes first.
+static FORMS: LazyLock<[(Option<Regex>, Reader); 4]> = LazyLock::new(|| {
+    let date = r"(?:[a-z]{3,9},? )??(?<month>[a-z]{3})[a-z]*\.? (?<day>\d\d?)(?:st|nd|rd|th)?\b(?:,? (?<year>\d{4}))?";
+    let time = r"(?<hour>\d\d?)(?::(?<minute>\d\d))?(?::\d\d)? ?(?<half>[ap]m)?";
+    let instant = r"\d{4}-\d\d-\d\d[t ][\d:.]+(?:z|[+-]\d\d:?\d\d)";
+    let zone = r"\((?<zone>[\w/+-]+)\)|(?<utc>utc|gmt)\b";
+    [
+        (pattern(r#"(?:\||resets?_?at["\\: =]+)(\d{10})\b"#), epoch),
+        (pattern(&format!(r#"{CUE}[a-z_"\\: ]{{1,8}}({instant})"#)), iso),
+        (pattern(&format!(r"{CUE} (?:in|after):? ((?:{AMOUNT}(?:,| and)? ?)+)(?:\b|$)")), duration),
+        (
+            pattern(&format!(r"{CUE}(?: at| on)? (?:{date},?(?: at)? ?)?(?:{time})? ?(?:{zone})?")),
+            clock,
+        ),
+    ]
+});
+
+/// `now` is in the zone of a time that names none.
+pub fn parse(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let message = message.replace(['\u{a0}', '\u{202f}'], " ");
+    let read = |(form, reader): &(Option<Regex>, Reader)| {
+        form.as_ref()?.captures_iter(&message).find_map(|found| reader(&found, now))
+    };
+    FORMS.iter().find_map(read).filter(|reset| reset.duration_since(now.timestamp()) < FURTHEST)
+}
+
+fn epoch(found: &Captures, _: &ZonedDateTime) -> Option<Timestamp> {
+    Timestamp::from_second(found[1].parse().ok()?).ok()
+}
+
+fn iso(found: &Captures, _: &ZonedDateTime) -> Option<Timestamp> {
+    found[1].parse().ok()
+}
+
+fn duration(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
+    static EACH: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(AMOUNT));
+    let seconds = |amount: Captures| {
+        let unit = match amount[2].to_lowercase().as_bytes() {
+            [b'm', b's'] | [b'm', b'i', b'l', ..] => 0.001,
+            [b'd', ..] => 86_400.0,
+            [b'h', ..] => 3600.0,
+            [b'm', ..] => 60.0,
+            _ => 1.0,
+        };
+        Some(amount[1].parse::<f64>().ok()? * unit)
+    };
+    let total = EACH.as_ref()?.captures_iter(&found[1]).map(seconds).sum::<Option<f64>>()?;
+    now.timestamp().checked_add(SignedDuration::try_from_secs_f64(total).ok()?).ok()
+}
+
+fn clock(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
+    let text = |name| found.name(name).map(|part| part.as_str().to_lowercase());
+    let number = |name| text(name)?.parse::<i8>().ok();
+    let zone = match text("zone") {
+        Some(name) => TimeZone::get(&name).unwrap_or_else(|_| now.time_zone().clone()),
+        None => text("utc").map_or_else(|| now.time_zone().clone(), |_| TimeZone::UTC),
+    };
+    let hour = match (number("hour"), text("half").as_deref()) {
+        (Some(hour @ 1..=12), Some(half)) => hour % 12 + if half == "pm" { 12 } else { 0 },
+        (Some(hour), None) if number("minute").is_some() => hour,
+        (None, _) if number("day").is_some() => 0,
+        _ => return None,
+    };
+    let time = Time::new(hour, number("minute").unwrap_or(0), 0, 0).ok()?;
+    let on = |date: Date| Some(zone.to_zoned_datetime(date.to_datetime(time)).ok()?.timestamp());
+    let ahead = |slack| move |at: &Timestamp| now.timestamp().duration_since(*at) <= slack;
+    let today = now.with_time_zone(zone.clone()).date();
+    let Some(month) = text("month") else {
+        let days = [today.yesterday().ok()?, today, today.tomorrow().ok()?];
+        return days.into_iter().filter_map(on).find(ahead(JUST_PAST));
+    };
+    let month = MONTHS.iter().position(|&name| name == month)? as i8 + 1;
+    let in_year = |year| on(Date::new(year, month, number("day")?).ok()?);
+    match text("year") {
+        Some(year) => in_year(year.parse().ok()?),
+        None => (today.year() - 1..=today.year() + 1).filter_map(in_year).find(ahead(FURTHEST)),
+    }
+}

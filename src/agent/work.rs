@@ -1,0 +1,144 @@
+//! One attempt by one agent.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use jiff::ZonedDateTime;
+use serde_json::Value;
+
+use super::decode::Decoder;
+use super::launch::{self, Launch};
+use super::process::{self, Tree};
+use super::supervise::{Listener, supervise};
+use super::verdict::{self, End};
+use super::{Stop, ask, cost};
+use crate::config::{Account, Config};
+use crate::program::{Allow, Lane};
+use crate::route::Meter;
+use crate::run::{ActionKind, Denial, Failure, FailureKind, Pick, Text, Worked};
+use crate::store::stream::Writer;
+
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub pick: Pick,
+    pub lane: Lane,
+    pub cwd: PathBuf,
+    pub task: String,
+    /// Already holds `task`.
+    pub task_file: PathBuf,
+    pub out_file: PathBuf,
+    pub stream_file: PathBuf,
+    /// A directory that the worker may read and never write: the run's.
+    pub readable: PathBuf,
+    pub answer_schema: Option<Value>,
+    pub allow: Allow,
+    pub bypass: bool,
+    pub timeout: Option<Duration>,
+    /// Marks the processes: see [`process`].
+    pub tag: String,
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub worked: Worked,
+    /// Also in the job's `out_file`, even after a failure.
+    pub reply: String,
+    pub meters: Vec<Meter>,
+}
+
+/// Runs the job to its end. Whatever goes wrong is a failure in the outcome.
+pub async fn work(config: &Config, job: Job, stop: Stop) -> Outcome {
+    let started = Instant::now();
+    let mut outcome = match config.account(&job.pick.pool) {
+        Some(account) => attempt(config, account, &job, &stop).await,
+        None => Err(io::Error::other(format!("no pool is named {}", job.pick.pool))),
+    }
+    .unwrap_or_else(|error| {
+        let failure = Some(Failure::new(FailureKind::Process, error.to_string()));
+        Outcome { worked: Worked { failure, ..Worked::default() }, ..Outcome::default() }
+    });
+    if let Err(error) = fs::write(&job.out_file, &outcome.reply) {
+        let message = process::cannot("write", &job.out_file)(error).to_string();
+        outcome.worked.failure.get_or_insert(Failure::new(FailureKind::Runtime, message));
+    }
+    outcome.worked.wall_sec = (started.elapsed().as_secs_f64() * 1e3).round() / 1e3;
+    outcome
+}
+
+async fn attempt(
+    config: &Config,
+    account: &Account,
+    job: &Job,
+    stop: &Stop,
+) -> io::Result<Outcome> {
+    let connector = &*account.connector;
+    let with_key = tokio::select! {
+        biased;
+        with_key = ask::may_use_key(config, account) => with_key,
+        () = stop.requested() => false,
+    };
+    let launch = Launch::plan(config, account, job);
+    let prepared = launch.prepare(job)?;
+    let mut command = launch::command(config, account, &launch.argv, &job.cwd, with_key)?;
+    command.envs(&launch.env).envs(job.env.iter().cloned());
+    command.stdin(if prepared.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let tree = Tree::start(command, &job.tag)?;
+
+    let decoder = Decoder::new(connector, &job.cwd);
+    let mut listener = Listener { decoder, stream: Writer::new(job.stream_file.clone()) };
+    let input = prepared.input.as_bytes();
+    let (end, exit) = supervise(tree, input, &mut listener, job.timeout, stop).await;
+    listener.decoder.close(launch.report().as_deref());
+    listener.pass_actions();
+    let _ = listener.stream.finish();
+    let mut seen = listener.decoder.finish();
+
+    let mut failure = verdict::failure(connector, &seen, end, &exit, &ZonedDateTime::now());
+    if let Some(failure) = failure.as_mut().filter(|failure| failure.kind == FailureKind::Auth)
+        && let Some(fix) = ask::sign_in_command(account)
+    {
+        failure.message = format!("{} (to sign in: {fix})", failure.message).into();
+    }
+    if end == End::Lingered {
+        seen.notes.push("it stayed on after its result, and was ended".into());
+    }
+    if with_key {
+        seen.notes.push("it was given the API key in the environment, which is billed".into());
+    }
+    let model = seen.model.as_deref().or(job.pick.model.as_deref());
+    let price = || config.price(model, &account.name);
+    let worked = Worked {
+        failure,
+        exit_code: exit.code,
+        signal: exit.signal,
+        timed_out: matches!(end, End::TimedOut(_)),
+        wall_sec: 0.0,
+        out_bytes: seen.reply.len() as u64,
+        tool_calls: seen.tool_calls,
+        usage: Some(cost::usage(&seen.counted, (job.task.len(), seen.reply.len()), price)),
+        model: seen.model,
+        session: seen.counted.session,
+        confinement: launch.confinement.as_str().into(),
+        denials: seen.denied.into_iter().map(|denied| denial(denied, job.lane)).collect(),
+        notes: seen.notes,
+    };
+    Ok(Outcome { worked, reply: seen.reply, meters: seen.meters })
+}
+
+fn denial((kind, what): (ActionKind, Text), lane: Lane) -> Denial {
+    let setting =
+        |key| format!("`{key}` in the step's `allow`, or in config.toml under [projects]");
+    let lifted_by = match kind {
+        ActionKind::ShellCommand => setting("commands"),
+        ActionKind::Edit if !lane.writes() => "the build or chore lane".into(),
+        ActionKind::Edit | ActionKind::ReadFile | ActionKind::Search => setting("paths"),
+        ActionKind::Tool | ActionKind::Response => {
+            format!("{} for a web tool, else --permissions bypass", setting("network"))
+        }
+    };
+    Denial { what, lifted_by: lifted_by.into() }
+}

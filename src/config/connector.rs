@@ -1,0 +1,294 @@
+//! A connector: all that Bullswarm knows about one agent CLI. `docs/connectors.md` is the manual.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{ConfigError, ErrorRule, EventStream, JsonPath, Matcher, MeterRule, read_text};
+use crate::program::{Effort, Lane, Reasoning};
+use crate::run::FailureKind;
+
+/// In the order that breaks ties between pools.
+pub const BUILT_IN: &[(&str, &str)] = &[
+    ("claude-code", include_str!("../../connectors/claude-code.json")),
+    ("codex", include_str!("../../connectors/codex.json")),
+    ("opencode", include_str!("../../connectors/opencode.json")),
+    ("gemini", include_str!("../../connectors/gemini.json")),
+    ("qwen", include_str!("../../connectors/qwen.json")),
+    ("copilot", include_str!("../../connectors/copilot.json")),
+    ("grok", include_str!("../../connectors/grok.json")),
+    ("command-code", include_str!("../../connectors/command-code.json")),
+];
+
+/// What holds for every connector, beneath its own entries.
+pub static SHARED: LazyLock<Shared> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../connectors/shared/failures.json")).unwrap_or_default()
+});
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shared {
+    auth_signatures: Vec<String>,
+    quota_signatures: Vec<String>,
+    throttle_signatures: Vec<String>,
+    model_plan_signatures: Vec<String>,
+    /// A line with one of these says that the CLI is still trying.
+    pub retry_signatures: Vec<String>,
+    pub errors: Vec<ErrorRule>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Connector {
+    pub name: String,
+    bin: Option<String>,
+    pub spawn: Spawn,
+    /// The user's file. `None` for a built-in.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    #[serde(default = "all_lanes")]
+    pub lanes: Vec<Lane>,
+    #[serde(default)]
+    pub capabilities: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub unset_env: Vec<String>,
+    /// Variables that make the CLI bill an API key instead of its subscription.
+    #[serde(default)]
+    pub api_key_env: Vec<String>,
+    pub sign_in: Option<SignIn>,
+    pub accounts: Option<AccountDirs>,
+    /// Pools in one group share a sign-in, and so its failures.
+    pub credential_group: Option<String>,
+    pub model: Option<String>,
+    #[serde(default)]
+    pub known_models: Vec<String>,
+    #[serde(default)]
+    pub model_selection: ModelSelection,
+    #[serde(default)]
+    pub reasoning: ReasoningSpec,
+    #[serde(default)]
+    pub permissions: Vec<Grant>,
+    pub sandbox: Option<Sandbox>,
+    #[serde(default)]
+    pub transient_files: Vec<String>,
+    #[serde(default)]
+    pub output_extraction: Extraction,
+    pub event_stream: Option<EventStream>,
+    #[serde(default)]
+    pub meter: MeterCommand,
+    /// Whether a limit on stderr, followed by silence, ends the worker. It does unless `false`.
+    pub watch_stderr: Option<bool>,
+    #[serde(default)]
+    auth_signatures: Vec<String>,
+    #[serde(default)]
+    quota_signatures: Vec<String>,
+    #[serde(default)]
+    throttle_signatures: Vec<String>,
+    #[serde(default)]
+    model_plan_signatures: Vec<String>,
+}
+
+fn all_lanes() -> Vec<Lane> {
+    vec![Lane::Analyze, Lane::Build, Lane::Chore]
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Spawn {
+    pub cmd: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    /// Exits 0 when the CLI is signed in.
+    pub cmd: Vec<String>,
+    /// What the user runs to sign in.
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AccountDirs {
+    /// The variable that points the CLI at an account's directory.
+    pub env: String,
+    /// `~/<prefix><name>` is the account `<name>`, if it holds one of the `markers`.
+    pub prefix: Option<String>,
+    #[serde(default)]
+    pub markers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct ModelSelection {
+    pub flag: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ReasoningSpec {
+    pub flag: Option<String>,
+    /// Instead of a flag: arguments with `{level}` in them.
+    pub args: Vec<String>,
+    levels: Vec<String>,
+    pub defaults: BTreeMap<Effort, Reasoning>,
+    pub skip_models: Vec<String>,
+}
+
+impl ReasoningSpec {
+    /// The levels on our scale that the CLI can be given.
+    pub fn supported(&self) -> Vec<Reasoning> {
+        let usable = self.flag.is_some() || !self.args.is_empty();
+        let levels = self.levels.iter().filter_map(|level| level.parse().ok());
+        levels.filter(|&level| usable && level != Reasoning::Default).collect()
+    }
+}
+
+/// A part of a worker's permissions. Every grant whose conditions all hold applies.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grant {
+    pub when: Vec<Condition>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Merged with the other grants' settings, for `{settings}` and `{settingsToml}`.
+    pub settings: Value,
+    /// What this confines, in words.
+    pub says: Option<String>,
+}
+
+/// Under `bypass`, only `bypass` and `answer` can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    Bypass,
+    Confined,
+    Read,
+    Write,
+    Sandbox,
+    NoSandbox,
+    Network,
+    Answer,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sandbox {
+    /// For each operating system that has the sandbox, commands that succeed when it works.
+    pub checks: BTreeMap<String, Vec<Vec<String>>>,
+    pub fix: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Extraction {
+    /// `None` means the event stream if there is one, else stdout.
+    pub strategy: Option<Strategy>,
+    /// For `json-field`.
+    pub field: Option<JsonPath>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    Stdout,
+    StdoutTail,
+    JsonField,
+    /// What the CLI wrote to `{reportFile}`.
+    File,
+    EventStream,
+}
+
+/// A command of the CLI's own that reports its usage windows without calling a model.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct MeterCommand {
+    pub cmd: Vec<String>,
+    /// Lines for its stdin, which stays open until the reply.
+    pub send: Vec<Value>,
+    pub reply: Matcher,
+    pub windows: Vec<MeterRule>,
+}
+
+/// Names become parts of file names and of printed commands.
+pub fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'))
+}
+
+impl Connector {
+    /// The user's connector files, in order of name.
+    pub fn files_in(home: &Path) -> Vec<PathBuf> {
+        let entries = fs::read_dir(home.join("connectors")).into_iter().flatten().flatten();
+        let visible = entries.filter(|e| !e.file_name().to_string_lossy().starts_with(['.', '_']));
+        let mut files: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
+        files.sort();
+        files
+    }
+
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        Ok(Self { file: Some(file.into()), ..Self::parse(&read_text(file)?, file)? })
+    }
+
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        let connector: Self = serde_json::from_str(text).map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            let message =
+                error.to_string().replace(&format!(" at line {line} column {column}"), "");
+            ConfigError::Syntax { file: file.into(), line, column, message: message.into() }
+        })?;
+        match connector.fault() {
+            Some(fault) => Err(ConfigError::Invalid { file: file.into(), message: fault.into() }),
+            None => Ok(connector),
+        }
+    }
+
+    fn fault(&self) -> Option<&'static str> {
+        let strategy = self.strategy();
+        let has_output = self.event_stream.as_ref().is_some_and(|s| !s.output.is_empty());
+        let names_report = self.spawn.cmd.iter().any(|word| word.contains("{reportFile}"));
+        Some(if !is_name(&self.name) {
+            "`name` may have only letters, digits, `-`, `_` and `.`"
+        } else if self.spawn.cmd.is_empty() {
+            "`spawn.cmd` needs a program to run"
+        } else if strategy == Strategy::EventStream && !has_output {
+            "`eventStream.output` needs a rule that finds the reply"
+        } else if strategy == Strategy::JsonField && self.output_extraction.field.is_none() {
+            "`outputExtraction.field` must name the reply's field"
+        } else if strategy == Strategy::File && !names_report {
+            "`spawn.cmd` must pass {reportFile} for the strategy `file`"
+        } else {
+            return None;
+        })
+    }
+
+    /// The program whose presence makes this a pool.
+    pub fn bin(&self) -> &str {
+        self.bin.as_ref().or(self.spawn.cmd.first()).map_or("", String::as_str)
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        let usual = self.event_stream.as_ref().map_or(Strategy::Stdout, |_| Strategy::EventStream);
+        self.output_extraction.strategy.unwrap_or(usual)
+    }
+
+    /// The phrases that name a failure, its own and the shared ones, in the order to try them.
+    pub fn signatures(&self) -> impl Iterator<Item = (FailureKind, &str)> {
+        use FailureKind::{Auth, ModelNotInPlan, Quota, Throttle};
+        let shared = &*SHARED;
+        let kinds = [
+            (Quota, &self.quota_signatures, &shared.quota_signatures),
+            (ModelNotInPlan, &self.model_plan_signatures, &shared.model_plan_signatures),
+            (Throttle, &self.throttle_signatures, &shared.throttle_signatures),
+            (Auth, &self.auth_signatures, &shared.auth_signatures),
+        ];
+        kinds.into_iter().flat_map(|(kind, own, shared)| {
+            own.iter().chain(shared).map(move |phrase| (kind, phrase.as_str()))
+        })
+    }
+}
