@@ -15,7 +15,7 @@ use super::apply::copy;
 use super::git::{Repository, git};
 use super::objects::{Hash, write_whole};
 use super::tree::Kind;
-use super::{Result, Saved, Workspace, WorkspaceError, cannot, lock_dir};
+use super::{Credit, Result, Saved, Workspace, WorkspaceError, cannot, lock_dir};
 use crate::program::{Id, Step};
 use crate::run::SavePoint;
 
@@ -50,10 +50,11 @@ pub(super) struct Claim {
     /// The user's tree, when this one was made from it.
     pub origin: SavePoint,
     /// This tree before the worker: all of it, and the workspace in it.
+    pub start: SavePoint,
     pub base: SavePoint,
-    pub workspace_base: SavePoint,
     /// This tree as the worker left it, before any check ran.
     pub worked: Option<SavePoint>,
+    pub merged: bool,
 }
 
 impl Claim {
@@ -65,7 +66,7 @@ impl Claim {
         serde_json::from_slice(&fs::read(Self::file(top)).ok()?).ok()
     }
 
-    fn write(&self, top: &Path) -> Result<()> {
+    pub fn write(&self, top: &Path) -> Result<()> {
         let file = Self::file(top);
         write_whole(&file, serde_json::json!(self).to_string().as_bytes())
             .map_err(cannot("write", &file))
@@ -201,17 +202,11 @@ impl Trees {
         git(top, ["read-tree", "--reset", "HEAD"]).map(drop)
     }
 
-    /// After a failure. Returns false, and keeps the tree, when the worker left anything in it.
-    pub fn release_if_clean(&self, tree: &Tree) -> Result<bool> {
-        let store = &tree.whole.store;
-        let [base, now] =
-            [store.snapshot(&tree.claim.base)?, store.snapshot(&tree.whole.save()?.id)?];
-        let is_clean = base.head == now.head
-            && store.compare(base.tree, now.tree)?.iter().all(|it| it.files().is_none());
-        if is_clean {
-            tree.release()?;
-        }
-        Ok(is_clean)
+    /// Frees the tree at `path` for reuse. Call it only once the journal has the attempt's end:
+    /// until then a resumed run comes back to the tree.
+    pub fn release(&self, path: &Path) -> Result<()> {
+        let file = Claim::file(&self.at(path)?.whole.root);
+        fs::remove_file(&file).map_err(cannot("delete", &file))
     }
 }
 
@@ -229,7 +224,7 @@ impl Tree {
 
     /// The workspace before the first worker, however many attempts have been made in it since.
     pub fn base(&self) -> &SavePoint {
-        &self.claim.workspace_base
+        &self.claim.base
     }
 
     /// A command to run in [`Tree::path`] before [`Tree::finish_setup`].
@@ -239,9 +234,10 @@ impl Tree {
 
     /// Keeps what the set-up command did from counting as the worker's.
     pub fn finish_setup(&mut self) -> Result<()> {
-        let (line, before) = (self.claim.setup.take().unwrap_or_default(), self.claim.base.clone());
+        let (line, before) =
+            (self.claim.setup.take().unwrap_or_default(), self.claim.start.clone());
         self.set_base()?;
-        let changes = self.whole.changes(&before, &self.claim.base, super::Credit::All)?;
+        let changes = self.whole.changes(&before, &self.claim.start, Credit::All)?;
         // Reuse takes back changes to saved files, so then the command must run again.
         if changes.files.iter().all(|file| file.unsaved) {
             let record = setup_record(&self.whole.root);
@@ -258,14 +254,14 @@ impl Tree {
     }
 
     fn set_base(&mut self) -> Result<()> {
-        (self.claim.base, self.claim.workspace_base) =
-            (self.whole.save()?.id, self.workspace.save()?.id);
+        (self.claim.start, self.claim.base) = (self.whole.save()?.id, self.workspace.save()?.id);
         self.claim.write(&self.whole.root)
     }
 
-    pub(super) fn release(&self) -> Result<()> {
-        let file = Claim::file(&self.whole.root);
-        fs::remove_file(&file).map_err(cannot("delete", &file))
+    /// Whether there is nothing in it to lose: no changed file, and no commit.
+    pub fn is_clean(&self) -> Result<bool> {
+        let changes = self.whole.changes(&self.claim.start, &self.whole.save()?.id, Credit::All)?;
+        Ok(changes.files.is_empty() && !changes.committed)
     }
 }
 

@@ -10,12 +10,17 @@ use crate::program::{DeliverableKind, Step};
 use crate::run::{Failure, FailureKind, some_of};
 
 impl Trees {
-    /// Merges and frees the tree, or keeps it and says why not.
+    /// Merges the work, or says why not. Merging it again changes nothing.
     pub fn merge(&self, tree: &Tree, step: &Step) -> Result<Option<Failure>> {
         let (user, store) = (&self.whole, &self.whole.store);
         let claim = Claim::read(&tree.whole.root).unwrap_or_else(|| tree.claim.clone());
-        let worked = claim.worked.map_or_else(|| tree.whole.save().map(|saved| saved.id), Ok)?;
-        let [origin, base, worked] = [claim.origin, claim.base, worked].map(|id| user.tree_of(&id));
+        if claim.merged {
+            return Ok(None);
+        }
+        let worked =
+            claim.worked.clone().map_or_else(|| tree.whole.save().map(|saved| saved.id), Ok)?;
+        let [origin, base, worked] =
+            [&claim.origin, &claim.start, &worked].map(|id| user.tree_of(id));
         let (origin, base, worked) = (origin?, base?, worked?);
         let named = step.files.iter().chain(step.deliverable_paths());
         let named: HashSet<_> = named.map(|path| self.inside.join(path)).collect();
@@ -65,7 +70,7 @@ impl Trees {
         let left = user.apply(&edits, &tree.whole.root)?;
         let why = "merged but for these, which changed in the workspace during the merge";
         match self.failure(FailureKind::OwnershipConflict, why, left.iter()) {
-            None => tree.release().map(|()| None),
+            None => Claim { merged: true, ..claim }.write(&tree.whole.root).map(|()| None),
             failure => Ok(failure),
         }
     }

@@ -234,11 +234,12 @@ fn an_isolated_writer_starts_from_the_dirty_tree_and_its_tree_is_reused() {
     project.sh("echo mine > untracked");
     assert_eq!(trees.merge(&tree, &step).unwrap(), None);
     assert_eq!(project.sh("ls; cat a out/data untracked"), "a\nout\nuntracked\n2\n3\nd\nmine\n");
+    trees.release(tree.path()).unwrap();
 
     let again = trees.take(&"run".into(), &step).unwrap();
     assert_eq!((again.path(), again.setup()), (tree.path(), None));
     assert_eq!(sh(again.path(), "ls; cat untracked"), "a\nnode_modules\nout\nuntracked\nmine\n");
-    assert!(trees.release_if_clean(&again).unwrap());
+    assert!(again.is_clean().unwrap());
 }
 
 #[test]
@@ -272,7 +273,7 @@ fn a_failed_tree_keeps_its_commits_and_its_first_baseline() {
     sh(tree.path(), &format!("echo 2 > a; git add a; {COMMIT}; echo u > untracked"));
     let trees = project.trees(None);
     let retry = trees.at(tree.path()).unwrap();
-    assert!(!trees.release_if_clean(&retry).unwrap());
+    assert!(!retry.is_clean().unwrap());
     assert_ne!(trees.take(&"other".into(), &writer(&[])).unwrap().path(), retry.path());
     let changes =
         retry.workspace.changes(retry.base(), &retry.measure().unwrap().id, Credit::All).unwrap();
