@@ -46,7 +46,7 @@ pub(super) struct Claim {
     pub run_id: Id,
     pub step: Id,
     /// The set-up command, while it is still to be run.
-    setup: Option<String>,
+    pub setup: Option<String>,
     /// The user's tree, when this one was made from it.
     pub origin: SavePoint,
     /// This tree before the worker: all of it, and the workspace in it.
