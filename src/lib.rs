@@ -6,6 +6,7 @@ pub mod check;
 pub mod cli;
 pub mod config;
 pub mod control;
+pub mod kernel;
 pub mod program;
 pub mod route;
 pub mod run;

@@ -4,10 +4,12 @@ use std::fmt::Display;
 use std::io;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::catalog::FindError;
-use crate::config::ReadError;
+use crate::config::{ConfigError, ReadError};
+use crate::control::{self, ControlError};
+use crate::program::Invalid;
 use crate::store::StoreError;
 
 /// How a command ends, when it has said all there is to say.
@@ -61,6 +63,14 @@ impl Error {
         self.details.insert(key.into(), serde_json::to_value(value).unwrap_or_default());
         self
     }
+
+    /// Adds every key of an object to the JSON form.
+    pub fn with_all(mut self, keys: Value) -> Self {
+        if let Value::Object(keys) = keys {
+            self.details.extend(keys);
+        }
+        self
+    }
 }
 
 impl From<io::Error> for Error {
@@ -87,5 +97,42 @@ impl From<ReadError> for Error {
 impl From<FindError> for Error {
     fn from(error: FindError) -> Self {
         Self::failed("unknown-run", error)
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::new(Exit::Usage, "program-invalid", &invalid).with("issues", &invalid.issues)
+    }
+}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::new(Exit::Usage, "config-invalid", error)
+    }
+}
+
+impl From<ControlError> for Error {
+    fn from(error: ControlError) -> Self {
+        match error {
+            ControlError::Invalid(invalid) => invalid.into(),
+            ControlError::Config(error) => error.into(),
+            ControlError::Store(error) => error.into(),
+            ControlError::Refused(_) => Self::failed("refused", error),
+            ControlError::BadLaunch(_) => Self::usage(error),
+            ControlError::NoAgent(_) => Self::failed("no-agent", error),
+            ControlError::ViewOnly(_) => Self::new(Exit::Usage, "view-only", error),
+            ControlError::Workspace(_) => Self::failed("workspace", error),
+            ControlError::Spawn { .. } | ControlError::Kernel(_) => Self::failed("kernel", error),
+            ControlError::Duplicate { ref run_id, ref short_id, started_at } => {
+                let watch = control::commands().workflow(&["watch", short_id]);
+                Self::new(Exit::Usage, "duplicate-goal", &error).with_all(json!({
+                    "runId": run_id,
+                    "shortId": short_id,
+                    "startedAt": started_at,
+                    "next": { "watch": watch, "again": "repeat the command with --again" },
+                }))
+            }
+        }
     }
 }

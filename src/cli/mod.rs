@@ -1,8 +1,12 @@
 //! The command line: one file for each verb.
 
 mod completions;
+mod demo;
 mod error;
+mod flags;
+mod kernel;
 mod output;
+mod workflow;
 
 use std::process::ExitCode;
 
@@ -29,9 +33,17 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Verb {
+    /// Start, follow and steer runs of many steps
+    #[command(subcommand)]
+    Workflow(workflow::Verb),
+    Demo(demo::Args),
     Completions(completions::Args),
     /// Print the manual page
     Man,
+    #[command(hide = true)]
+    Kernel(kernel::Args),
+    #[command(hide = true)]
+    DemoAgent(demo::Agent),
 }
 
 /// What every verb is given.
@@ -48,8 +60,11 @@ impl Context {
 
 impl Verb {
     fn run(self, cx: &Context) -> Outcome {
-        let _ = cx;
         match self {
+            Self::Workflow(verb) => verb.run(cx),
+            Self::Demo(args) => args.run(cx),
+            Self::DemoAgent(agent) => agent.run(),
+            Self::Kernel(args) => args.run(cx),
             Self::Completions(args) => args.run(),
             Self::Man => completions::man_page(),
         }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -16,6 +18,10 @@ pub struct Attempt {
     /// The item or area that its step had at the time.
     pub item: Option<Value>,
     pub before: Option<SavePoint>,
+    /// The worktree that it works in, under isolation.
+    pub tree: Option<PathBuf>,
+    /// The shared workspace when it began, to which a rewind goes back.
+    pub origin: Option<SavePoint>,
     /// Another attempt ran beside it, so not every change is its own.
     pub overlapped: bool,
     /// The worker has been silent since before this time.

@@ -70,12 +70,14 @@ events! {
     "attempt.started" => AttemptStarted(Box<AttemptStart>),
     /// The worker ended. With this receipt, a resume only finishes the checks.
     "attempt.worked" => AttemptWorked(Box<Receipt>),
+    /// What the worker did to the workspace.
+    "attempt.measured" => AttemptMeasured { action_id: Id, after: SavePoint, changes: Box<Changes> },
     "attempt.finished" => AttemptFinished(Box<AttemptEnd>),
     /// The worker has been silent for long. `restart` ends it.
     "attempt.stalled" => AttemptStalled { action_id: Id, restart: bool },
     "attempt.recovered" => AttemptRecovered { action_id: Id },
-    /// The workspace as it was before the worker started.
-    "attempt.saved" => AttemptSaved { action_id: Id, before: SavePoint },
+    /// The workspace as it was before the worker started, and the worktree that isolates it.
+    "attempt.saved" => AttemptSaved { action_id: Id, before: SavePoint, isolated: Option<Isolated> },
 
     /// A step with `areas` or `forEach` became these children.
     "action.expanded" => StepExpanded { action_id: Id, children: Vec<Child> },
@@ -106,6 +108,10 @@ events! {
 
     "workflow.pause_requested" => PauseRequested { now: bool },
     "workflow.cancellation_requested" => CancelRequested {},
+    /// The workspace is about to be restored, and this is the way back.
+    "workflow.saved" => WorkspaceSaved { saved: SavePoint },
+    /// The workspace went back to `to`, which a rewind had replaced. It now replaced `saved`.
+    "workflow.rewind_undone" => RewindUndone { to: SavePoint, reason: Text, saved: SavePoint },
     /// The workspace went back to before `action_id`. `saved` holds what it replaced.
     "workflow.rewound" => Rewound { action_id: Id, aborted: Vec<Id>, reason: Text, saved: SavePoint },
     /// The kernel stops, because only the caller can move the run on.
@@ -146,6 +152,9 @@ pub struct Revision {
     pub removed: Vec<Id>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rerun: Vec<Id>,
+    /// Amended steps whose work stands, because only their checks changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recheck: Vec<Id>,
     /// The steering that its author had read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steering: Vec<Id>,
@@ -173,6 +182,14 @@ pub struct AttemptStart {
     pub rechecks: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_box: Option<TimeBox>,
+}
+
+/// A writer's own worktree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Isolated {
+    pub tree: PathBuf,
+    /// The shared workspace when the attempt began.
+    pub origin: SavePoint,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -204,13 +221,11 @@ pub struct Receipt {
     #[serde(flatten)]
     pub worked: Worked,
     pub task_bytes: Option<u64>,
-    /// The workspace as the worker left it.
+    /// The workspace as the worker left it. This and `changes` arrive with `attempt.measured`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<SavePoint>,
     #[serde(skip_serializing_if = "is_default")]
     pub changes: Changes,
-    /// The worktree that it worked in, under isolation.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tree: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -32,12 +32,18 @@ pub struct RoundFindings {
     /// Known findings that the reviewer says are not fixed.
     pub still_open: Vec<Value>,
     pub below_floor: Vec<Value>,
+    /// A reviewer gave no answer, and was accepted all the same.
+    pub incomplete: bool,
 }
 
 impl RoundFindings {
-    /// Nothing in it is worth fixing.
+    pub fn has_work(&self) -> bool {
+        !(self.new.is_empty() && self.still_open.is_empty())
+    }
+
+    /// Every reviewer answered, and found nothing worth fixing.
     pub fn is_clean(&self) -> bool {
-        self.new.is_empty() && self.still_open.is_empty()
+        !self.has_work() && !self.incomplete
     }
 }
 
@@ -58,6 +64,7 @@ impl Findings {
     fn add_round(&mut self, reviews: &[&Attempt], dry: &Dry, has_fixer: bool) {
         let areas = reviews.iter().filter_map(|it| Some(it.item.as_ref()?.as_str()?.to_owned()));
         let mut round = RoundFindings { areas: areas.collect(), ..RoundFindings::default() };
+        round.incomplete = reviews.is_empty() || reviews.iter().any(|it| it.answer().is_none());
         let mut counted = HashSet::new();
         let lists = reviews.iter().filter_map(|review| review.answer()?["findings"].as_array());
         for finding in lists.flatten() {

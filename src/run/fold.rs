@@ -34,7 +34,8 @@ impl Run {
                 self.define(&start.program, Role::Work);
             }
             Event::KernelAttached { pid, pools } => {
-                self.kernel = Some(Kernel { pid: *pid, sequence, pools: pools.clone() });
+                self.kernel =
+                    Some(Kernel { pid: *pid, sequence, pools: pools.clone(), finished_run: false });
                 self.status = RunStatus::Running;
                 self.reason = None;
             }
@@ -49,7 +50,12 @@ impl Run {
             }
 
             Event::AttemptStarted(start) => self.start_attempt(start)?,
-            Event::AttemptSaved { action_id, before } => self.save_attempt(action_id, before)?,
+            Event::AttemptSaved { action_id, before, isolated } => {
+                self.save_attempt(action_id, before, isolated.as_ref())?
+            }
+            Event::AttemptMeasured { action_id, after, changes } => {
+                self.measure(action_id, after, changes)?
+            }
             Event::AttemptWorked(receipt) => self.receive(receipt)?,
             Event::AttemptFinished(end) => self.finish_attempt(end)?,
             Event::AttemptStalled { action_id, restart } => {
@@ -67,6 +73,7 @@ impl Run {
             Event::StepFinished(end) => {
                 let step = self.step_mut(&end.action_id)?;
                 (step.end, step.asleep) = (Some((**end).clone()), None);
+                step.acceptance.take_if(|_| end.failure.is_some());
                 match &end.failure {
                     Some(failure) => self.fail(&end.action_id, end.status, failure.clone()),
                     None => self.set(&end.action_id, end.status, end.skipped.clone()),
@@ -125,7 +132,8 @@ impl Run {
                 self.cancelling = true;
                 self.stop_all(FailureKind::Cancelled);
             }
-            Event::Rewound { aborted, reason, .. } => self.rewind(aborted, reason),
+            Event::Rewound { aborted, reason, saved, .. } => self.rewind(aborted, reason, saved),
+            Event::RewindUndone { to, reason, .. } => self.undo_rewind(to, reason),
             Event::RunWaiting {} => self.status = RunStatus::Waiting,
             Event::RunPaused {} => self.status = RunStatus::Paused,
             Event::RunInterrupted { why } => {
@@ -134,7 +142,7 @@ impl Run {
             Event::RunFinished { status, verified, reason } => {
                 self.finish(*status, *verified, reason)
             }
-            Event::RequestRejected { .. } | Event::Unknown {} => {}
+            Event::RequestRejected { .. } | Event::WorkspaceSaved { .. } | Event::Unknown {} => {}
         }
         Some(())
     }
@@ -167,6 +175,7 @@ impl Run {
 
     /// A stopped run has work again. A paused one stays paused.
     fn wake(&mut self) {
+        (self.woken_at, self.before_rewind) = (self.sequence(), None);
         if !matches!(self.status, RunStatus::Running | RunStatus::Paused) {
             self.status = RunStatus::Queued;
         }
@@ -188,7 +197,10 @@ impl Run {
             if let Some(attempt) =
                 self.graph.nodes[index].step_mut().and_then(|it| it.attempts.last_mut())
             {
-                attempt.stop = Some(why);
+                // Pausing lets checks finish, so that the worker need not run again.
+                if why != FailureKind::Paused || attempt.receipt.is_none() {
+                    attempt.stop = Some(why);
+                }
             }
         }
     }
@@ -252,25 +264,6 @@ impl Run {
         Some(())
     }
 
-    /// Leaves the run paused, so that nothing starts until the user has looked.
-    fn rewind(&mut self, aborted: &[Id], reason: &Text) {
-        let reason = Text::from(format!("rewind: {reason}"));
-        for index in aborted.iter().filter_map(|id| self.index_of(id)).collect::<Vec<_>>() {
-            match self.graph.nodes[index].step_mut() {
-                Some(step) => {
-                    (step.expanded, step.acceptance) = (false, None);
-                    self.graph.set(index, Status::AbortedForRewind, Some(reason.clone()));
-                }
-                None => self.rearm(index, &reason),
-            }
-        }
-        let sequence = self.sequence();
-        self.ledger.iter_mut().for_each(|entry| entry.affect(sequence));
-        self.last_seen = None;
-        self.reopen();
-        (self.status, self.pausing) = (RunStatus::Paused, true);
-    }
-
     fn finish(&mut self, status: RunStatus, verified: bool, reason: &Text) {
         if status == RunStatus::Cancelled {
             // Members go first, so that none reopens a container that is already cancelled.
@@ -284,6 +277,9 @@ impl Run {
         }
         (self.status, self.verified, self.reason) = (status, verified, Some(reason.clone()));
         (self.cancelling, self.pausing) = (false, false);
+        if let Some(kernel) = &mut self.kernel {
+            kernel.finished_run = true;
+        }
         self.finished_at = Some(self.updated_at());
     }
 

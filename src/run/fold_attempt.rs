@@ -1,8 +1,8 @@
 //! The part of the fold that follows attempts, and what their work does to the ledger.
 
 use super::{
-    Acceptance, Accepted, Attempt, AttemptEnd, AttemptStart, ChangeKind, FailureKind, Receipt,
-    Recorded, Role, Run, SavePoint, Status, Text, Verdict,
+    Acceptance, Accepted, Attempt, AttemptEnd, AttemptStart, ChangeKind, Changes, FailureKind,
+    Isolated, Receipt, Recorded, Role, Run, SavePoint, Status, Text, Verdict,
 };
 use crate::program::Id;
 
@@ -13,10 +13,8 @@ impl Run {
 
     pub(super) fn start_attempt(&mut self, start: &AttemptStart) -> Option<()> {
         let index = self.index_of(&start.action_id)?;
-        // Only a writer can be mistaken for the author of a change.
-        let writes = self.nodes()[index].step()?.def.lane.writes();
-        let overlapped = self.active().any(|(_, other, _)| other.def.lane.writes());
-        for &other in self.active.iter().filter(|_| writes) {
+        let overlapped = !self.active.is_empty();
+        for &other in &self.active {
             self.graph.nodes[other].step_mut()?.attempts.last_mut()?.overlapped = true;
         }
         let (sequence, started_at) = (self.sequence(), self.updated_at());
@@ -29,6 +27,8 @@ impl Run {
             started_at,
             item: step.item.clone(),
             before: None,
+            tree: None,
+            origin: None,
             overlapped,
             stalled: None,
             stop: None,
@@ -45,10 +45,19 @@ impl Run {
         Some(())
     }
 
-    pub(super) fn save_attempt(&mut self, id: &str, before: &SavePoint) -> Option<()> {
+    pub(super) fn save_attempt(
+        &mut self,
+        id: &str,
+        before: &SavePoint,
+        isolated: Option<&Isolated>,
+    ) -> Option<()> {
         let alone = self.active.len() == 1;
         let attempt = self.live_mut(id)?;
-        attempt.before = Some(before.clone());
+        (attempt.before, attempt.tree) = (Some(before.clone()), isolated.map(|it| it.tree.clone()));
+        attempt.origin = Some(isolated.map_or(before, |it| &it.origin).clone());
+        if isolated.is_some() {
+            return Some(());
+        }
         let started = attempt.sequence;
         // A difference while nothing ran is somebody's edit, made before this attempt began.
         let seen = self.last_seen.replace(before.clone());
@@ -61,18 +70,25 @@ impl Run {
     pub(super) fn receive(&mut self, receipt: &Receipt) -> Option<()> {
         let attempt = self.live_mut(&receipt.action_id)?;
         (attempt.receipt, attempt.stalled) = (Some(receipt.clone()), None);
-        let Receipt { worked, changes, .. } = receipt;
+        let worked = &receipt.worked;
         if let Some(usage) = &worked.usage {
             self.usage.add(usage, worked.wall_sec);
             let did_work = worked.failure.is_none() || worked.tool_calls > 0;
             self.unpriced += u32::from(did_work && usage.api_usd.is_none());
             self.uncounted += u32::from(did_work && usage.tokens.total().is_none());
         }
-        if receipt.tree.is_some() {
+        Some(())
+    }
+
+    pub(super) fn measure(&mut self, id: &str, after: &SavePoint, changes: &Changes) -> Option<()> {
+        let attempt = self.live_mut(id)?;
+        let receipt = attempt.receipt.as_mut()?;
+        (receipt.after, receipt.changes) = (Some(after.clone()), changes.clone());
+        if attempt.tree.is_some() {
             return Some(());
         }
-        self.last_seen.clone_from(&receipt.after);
-        let step = self.node(&receipt.action_id)?.step()?;
+        self.last_seen = Some(after.clone());
+        let step = self.node(id)?.step()?;
         // What a test run adds is a by-product, and the user's own check may touch what it likes.
         let counts = |kind| step.def.lane.writes() || kind != ChangeKind::Added;
         let mut files = changes.files.iter().chain(&changes.unattributed);
@@ -100,7 +116,7 @@ impl Run {
         (attempt.end, attempt.finished_at, attempt.stalled) = (Some(end.clone()), Some(at), None);
         let interrupted = attempt.status() == Status::Interrupted;
         let changed = attempt.changes().is_none_or(|changes| !changes.files.is_empty());
-        let isolated = attempt.receipt.as_ref().is_some_and(|receipt| receipt.tree.is_some());
+        let isolated = attempt.tree.is_some();
         self.active.remove(&index);
 
         let failure = end.judgement.failure.as_ref();
@@ -165,11 +181,15 @@ impl Run {
             failure_kind,
             requirements: requirements.to_vec(),
         };
-        self.step_mut(id)?.acceptance = Some(acceptance);
+        let step = self.step_mut(id)?;
+        step.acceptance = Some(acceptance);
+        // Work that lies in a worktree has still to be merged, which a recheck does.
+        step.recheck = step.kept_tree().is_some();
+        let status = if step.recheck { Status::Pending } else { Status::Succeeded };
         for entry in self.ledger.iter_mut().filter(|it| requirements.contains(&it.requirement.id)) {
             entry.accepted = Some(Accepted { step: id.clone(), reason: reason.clone(), at });
         }
-        self.set(id, Status::Succeeded, Some(format!("accept: {reason}").into()));
+        self.set(id, status, Some(format!("accept: {reason}").into()));
         self.reopen();
         Some(())
     }

@@ -20,6 +20,11 @@ impl Run {
             self.supersede(id, &reason);
         }
         self.define(&revision.part, revision.role);
+        for id in &revision.recheck {
+            if let Some(step) = self.step_mut(id) {
+                step.recheck = true;
+            }
+        }
         self.deliver(&revision.steering);
         if revision.role == Role::Work {
             self.revision += 1;

@@ -93,6 +93,7 @@ impl Graph {
             id,
             status: Status::Pending,
             since: self.now.at,
+            since_sequence: self.now.sequence,
             failure: None,
             body,
             needs: Vec::new(),
@@ -136,7 +137,7 @@ impl Graph {
             return;
         }
         let Moment { sequence, at } = self.now;
-        node.since = at;
+        (node.since, node.since_sequence) = (at, sequence);
         if !to.is_broken() {
             node.failure = None;
         }

@@ -68,7 +68,8 @@ pub struct Entry {
     pub recorded: Vec<Recorded>,
     /// The caller's choice. It doesn't change the status.
     pub accepted: Option<Accepted>,
-    pub(super) affected_at: u64,
+    /// The sequence of the latest such work.
+    pub affected_at: u64,
 }
 
 impl Entry {

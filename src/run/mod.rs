@@ -10,6 +10,7 @@ mod findings;
 mod fold;
 mod fold_attempt;
 mod fold_program;
+mod fold_rewind;
 mod graph;
 mod ledger;
 mod node;

@@ -50,6 +50,7 @@ pub struct Node {
     pub status: Status,
     /// When the status last changed.
     pub since: Timestamp,
+    pub since_sequence: u64,
     /// Why it failed or is blocked.
     pub failure: Option<Failure>,
     pub body: Body,
@@ -161,6 +162,8 @@ pub struct StepRun {
     pub attempts: Vec<Attempt>,
     /// Where in `attempts` the present try begins. A rerun or a new round starts another.
     pub first_current: usize,
+    /// Where the attempts begin whose work no rewind has taken back.
+    pub first_standing: usize,
     /// How the present try ended.
     pub end: Option<StepEnd>,
     pub acceptance: Option<Acceptance>,
@@ -192,6 +195,7 @@ impl StepRun {
             expanded: false,
             attempts: Vec::new(),
             first_current: 0,
+            first_standing: 0,
             end: None,
             acceptance: None,
             asleep: None,
@@ -222,6 +226,13 @@ impl StepRun {
 
     pub fn retries_spent(&self) -> u32 {
         self.current().iter().filter_map(Attempt::retry).map(|retry| u32::from(retry.spent)).sum()
+    }
+
+    /// The worktree that holds the unmerged work of its last ended attempt.
+    pub fn kept_tree(&self) -> Option<&std::path::Path> {
+        let ended =
+            self.attempts[self.first_standing..].iter().rev().find_map(|it| it.end.as_ref());
+        ended?.kept_tree.as_deref()
     }
 
     pub fn skipped(&self) -> Option<&Text> {

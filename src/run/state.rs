@@ -73,12 +73,16 @@ pub struct Run {
     pub uncounted: u32,
     /// The sequence at which the caller last gave it more to do.
     pub reopened_at: u64,
+    /// The sequence of the latest event that could give it work, a passed gate included.
+    pub woken_at: u64,
     /// The sequence of each request's event.
     pub answered: HashMap<Id, u64>,
     /// The shared workspace as last seen.
     pub last_seen: Option<SavePoint>,
     /// The sequences at which the workspace changed.
     pub(super) tree_changes: Vec<u64>,
+    /// While nothing has happened since a rewind: its save point, and the run that it replaced.
+    pub(super) before_rewind: Option<(SavePoint, Box<Self>)>,
     pub(super) active: BTreeSet<Index>,
     pub(super) graph: Graph,
 }
@@ -89,6 +93,8 @@ pub struct Kernel {
     /// The sequence of its `kernel.attached`.
     pub sequence: u64,
     pub pools: Vec<Text>,
+    /// It saw the run to an end.
+    pub finished_run: bool,
 }
 
 impl Run {

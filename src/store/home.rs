@@ -81,7 +81,6 @@ impl Home {
         let dir = self.run_dir(&start.run_id);
         let draft = RunDir { path: self.workflows().join(format!(".{}", dir.id)), ..dir.clone() };
         start.version = JOURNAL_VERSION;
-        start.short_id = short_id(&dir.id).unwrap_or_default();
         let event = Event::RunStarted(Box::new(start));
         let record = Record { sequence: 1, committed_at: now, request_id: None, event };
         let write = || {
@@ -190,6 +189,16 @@ impl AttemptFiles {
 
     pub fn answer(&self) -> PathBuf {
         self.named("answer", "json")
+    }
+
+    /// The output of the command that prepared its worktree.
+    pub fn setup(&self) -> PathBuf {
+        self.named("setup", "log")
+    }
+
+    /// For a shell step: where its dependencies' outputs are.
+    pub fn inputs(&self) -> PathBuf {
+        self.named("inputs", "json")
     }
 
     /// Each check's log is this name, `-<k>` and `.log`.

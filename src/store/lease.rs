@@ -38,6 +38,19 @@ impl Lease {
         }
     }
 
+    /// Like [`Lease::take`], with time for a kernel that has recorded its end to let go.
+    pub fn take_from_leaver(dir: &RunDir) -> Result<Option<Self>, StoreError> {
+        let started = Instant::now();
+        loop {
+            match Self::take(dir)? {
+                None if started.elapsed() < READER_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                taken => return Ok(taken),
+            }
+        }
+    }
+
     /// Whether a writer has it now.
     pub fn is_held(dir: &RunDir) -> bool {
         Self::while_free(dir, || ()).is_none()

@@ -1,5 +1,6 @@
 //! One run on disk, and the state that runs share.
 
+mod durations;
 mod home;
 pub mod inbox;
 mod journal;
@@ -11,6 +12,7 @@ mod watch;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use durations::Durations;
 pub use home::{AttemptFiles, Home, RunDir, short_id};
 pub use journal::{Journal, Reader, now};
 pub use lease::Lease;

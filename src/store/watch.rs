@@ -27,8 +27,13 @@ impl Watch {
         Self { changed, _watcher: watcher }
     }
 
+    /// Returns at the next file event. For an owner with a slow timer of its own.
+    pub async fn notified(&self) {
+        self.changed.notified().await;
+    }
+
     /// Returns at the next file event, or when the slow timer fires.
     pub async fn changed(&self) {
-        let _ = tokio::time::timeout(SLOW_TIMER, self.changed.notified()).await;
+        let _ = tokio::time::timeout(SLOW_TIMER, self.notified()).await;
     }
 }

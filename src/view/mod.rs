@@ -10,6 +10,7 @@ mod phase;
 mod planner;
 mod proof;
 mod quota;
+pub mod receipt;
 mod row;
 mod run;
 mod schedule;

@@ -129,6 +129,11 @@ impl Trees {
         self.open(top, claim)
     }
 
+    /// Like [`Trees::at`], unless that step has let go of the tree since.
+    pub fn held(&self, path: &Path, run_id: &Id, step: &Id) -> Option<Tree> {
+        self.at(path).ok().filter(|tree| tree.claim.run_id == *run_id && tree.claim.step == *step)
+    }
+
     fn open(&self, top: &Path, claim: Claim) -> Result<Tree> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         let mut open = |root: PathBuf, inside: &Path| {

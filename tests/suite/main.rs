@@ -2,5 +2,12 @@
 
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod flow;
 pub mod harness;
+mod launch;
+mod limits;
+mod planner;
+mod recovery;
+mod requests;
+mod undo;
 mod usage;

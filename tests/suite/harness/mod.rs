@@ -14,7 +14,7 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_bullswarm");
 
 const TOOLS: &str = "sh bash git cat sed sleep mkdir rm mv cp ln ls head tail tr wc grep env touch chmod \
-                     date setsid printf test true false sort cut dirname basename kill ps mkfifo";
+                     date setsid printf test true false sort cut dirname basename kill ps mkfifo tee";
 
 pub struct Sandbox {
     /// Holds everything below.
@@ -176,6 +176,19 @@ impl Sandbox {
         bullswarm::run::Run::fold(
             &bullswarm::store::Reader::new(&self.run_dir(run)).read().unwrap(),
         )
+    }
+
+    /// Each node as `id:status`, in the order of declaration.
+    pub fn statuses(&self, run: &str) -> String {
+        let word =
+            |node: &bullswarm::run::Node| format!("{}:{}", node.id, node.word_for(node.status));
+        self.state(run).nodes().iter().map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    /// What an attempt's worker was told.
+    #[track_caller]
+    pub fn task(&self, run: &str, step: &str, attempt: u32) -> String {
+        fs::read_to_string(self.run_dir(run).attempt(step, attempt).task()).unwrap()
     }
 
     /// Waits until no kernel holds the run, and returns its status.

@@ -1,0 +1,13 @@
+# shellcheck shell=sh
+# format 2000 prints 2s.
+format() {
+  case $1 in
+    *000) echo "${1%000}s" ;;
+    ????*)
+      fraction=${1#"${1%???}"}
+      fraction=${fraction%0}
+      echo "${1%???}.${fraction%0}s"
+      ;;
+    *) echo "$1ms" ;;
+  esac
+}

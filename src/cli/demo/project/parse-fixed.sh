@@ -1,0 +1,12 @@
+# shellcheck shell=sh
+# parse 2s prints 2000.
+parse() {
+  case $1 in
+    *ms) echo "${1%ms}" ;;
+    *.*s)
+      seconds=${1%s}
+      printf '%s%.3s\n' "${seconds%.*}" "${seconds#*.}000"
+      ;;
+    *s) echo "${1%s}000" ;;
+  esac
+}

@@ -1,0 +1,242 @@
+//! Flags and value parsers that several verbs share.
+
+use std::error::Error as StdError;
+use std::io;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil};
+use serde_json::Value;
+use strum::VariantNames;
+
+use super::Error;
+use crate::config;
+use crate::program::{self, Reasoning};
+use crate::run::{Caps, OnQuota, OutOfRounds, Permissions, Planning, Settings, Staffing};
+
+/// Parses an enum by its names, and lists them in the help.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err: StdError + Send + Sync> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or_else(|| "expected a number of seconds".into())
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|it| it.is_finite() && *it > 0.0)
+        .ok_or_else(|| "expected an amount above zero".into())
+}
+
+/// The next time that the clock shows `07:00`, a span from now such as `8h`, or a full time.
+fn future_time(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    let next_clock = || {
+        let today = now.with().time(civil::Time::strptime("%H:%M", text).ok()?).build().ok()?;
+        Some(if today > *now { today } else { today.tomorrow().ok()? }.timestamp())
+    };
+    let after_span = || now.timestamp().checked_add(text.parse::<SignedDuration>().ok()?).ok();
+    let local = || {
+        Some(
+            text.parse::<civil::DateTime>()
+                .ok()?
+                .to_zoned_datetime(now.time_zone().clone())
+                .ok()?
+                .timestamp(),
+        )
+    };
+    match next_clock().or_else(after_span).or_else(|| text.parse().ok()).or_else(local) {
+        Some(time) if time > now.timestamp() => Ok(time),
+        Some(_) => Err("that time has passed".into()),
+        None => Err("expected a time such as 07:00, 8h or 2030-01-31T07:00".into()),
+    }
+}
+
+/// The text of a file that the user named, or of stdin for `-`.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let from_stdin = || config::read_text_from(io::stdin().lock(), Path::new("stdin"));
+    Ok(if path == "-" { from_stdin() } else { config::read_text(path) }?)
+}
+
+pub fn read_json(path: &Path) -> Result<Value, Error> {
+    Ok(program::parse_json(&read_text(path)?)?)
+}
+
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct CapFlags {
+    /// Start no agent once the run has cost this much at API rates
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_usd: Option<f64>,
+    /// Start no agent once the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// Start at most this many agents [default: 30 with a planner]
+    #[arg(long, value_name = "N", alias = "max-agents")]
+    max_dispatches: Option<u32>,
+    /// Start nothing from this time on: 07:00, 8h or a full time
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| future_time(text, &ZonedDateTime::now()))]
+    stop_at: Option<Timestamp>,
+    /// Let the planner add at most this many steps [default: 100]
+    #[arg(long, value_name = "N")]
+    max_actions: Option<usize>,
+    /// Let the planner add at most this many plans after its first [default: 2]
+    #[arg(long, value_name = "N")]
+    max_expansion_rounds: Option<usize>,
+}
+
+impl From<CapFlags> for Caps {
+    fn from(flags: CapFlags) -> Self {
+        let CapFlags {
+            max_usd,
+            max_tokens,
+            max_dispatches,
+            stop_at,
+            max_actions,
+            max_expansion_rounds,
+        } = flags;
+        Self { max_usd, max_tokens, max_dispatches, stop_at, max_actions, max_expansion_rounds }
+    }
+}
+
+/// How workers are treated, in `run` and `workflow goal` alike.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Workers")]
+pub struct WorkerFlags {
+    /// On a usage limit: move to another pool, also wait for a reset, or stop [default: move]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<OnQuota>())]
+    on_quota: Option<OnQuota>,
+    /// Wait out limits, restart a stalled step once, and keep the machine awake
+    #[arg(long)]
+    unattended: bool,
+    /// `bypass` lifts the limits that each lane puts on its worker
+    #[arg(long, value_name = "MODE", value_parser = one_of::<Permissions>(), default_value_t)]
+    permissions: Permissions,
+    /// End a worker after this many seconds
+    #[arg(long = "timeout", value_name = "SECONDS", value_parser = seconds)]
+    worker_timeout: Option<Duration>,
+    /// Report a worker as stalled after this many silent seconds
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "600")]
+    stall_after: Duration,
+}
+
+impl From<WorkerFlags> for Settings {
+    fn from(flags: WorkerFlags) -> Self {
+        Self {
+            on_quota: flags.on_quota.unwrap_or(if flags.unattended {
+                OnQuota::Wait
+            } else {
+                OnQuota::Move
+            }),
+            unattended: flags.unattended,
+            permissions: flags.permissions,
+            timeout_sec: flags.worker_timeout.map(|timeout| timeout.as_secs_f64()),
+            stall_after_sec: flags.stall_after.as_secs_f64(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The settings of `workflow goal`, which `plan contract` and `plan validate` accept too.
+#[derive(Debug, clap::Args)]
+pub struct GoalFlags {
+    /// A command that must pass on the finished work (repeatable)
+    #[arg(long = "check", value_name = "COMMAND")]
+    checks: Vec<String>,
+    /// Steps that may run at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    concurrency: u16,
+    /// Automatic retries for each step
+    #[arg(long, value_name = "0-3", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=3))]
+    retry_attempts: u32,
+    /// When a loop runs out of rounds: wait for you, or let its dependents go
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<OutOfRounds>(), default_value_t)]
+    out_of_rounds: OutOfRounds,
+    /// Work in a worktree of the run's own, with a commit for each step on this new branch
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// Give each writing step a worktree, and merge only what passes
+    #[arg(long)]
+    isolation: bool,
+
+    /// The pool that plans [default: auto]
+    #[arg(long, value_name = "POOL", help_heading = "Planner")]
+    orchestrator: Option<String>,
+    /// The model that plans
+    #[arg(long, value_name = "MODEL", help_heading = "Planner")]
+    orchestrator_model: Option<String>,
+    /// The planner's reasoning level
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Reasoning>(), help_heading = "Planner")]
+    planner_reasoning: Option<Reasoning>,
+    /// Survey the project, read-only, before the first plan
+    #[arg(long, help_heading = "Planner")]
+    scout: bool,
+    /// Wait at a gate before each plan
+    #[arg(long, help_heading = "Planner")]
+    approve_plan: bool,
+
+    /// The pool for every step [default: auto]
+    #[arg(long, value_name = "POOL", help_heading = "Workers")]
+    worker_pool: Option<String>,
+    /// The model for steps that name none [default: auto]
+    #[arg(long, value_name = "MODEL", help_heading = "Workers")]
+    worker_model: Option<String>,
+    /// The reasoning level for steps that name none
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Reasoning>(), help_heading = "Workers")]
+    worker_reasoning: Option<Reasoning>,
+    #[command(flatten)]
+    workers: WorkerFlags,
+    #[command(flatten)]
+    caps: CapFlags,
+}
+
+impl From<GoalFlags> for Settings {
+    fn from(flags: GoalFlags) -> Self {
+        let chosen = |name: Option<String>| name.filter(|name| name != "auto");
+        let staffing = |pool, model, reasoning| Staffing {
+            pool: chosen(pool),
+            model: chosen(model),
+            reasoning,
+        };
+        let planner =
+            staffing(flags.orchestrator, flags.orchestrator_model, flags.planner_reasoning);
+        let planning = Planning { planner, scout: flags.scout, approve_plan: flags.approve_plan };
+        Self {
+            checks: flags.checks,
+            concurrency: flags.concurrency.into(),
+            retry_attempts: flags.retry_attempts,
+            out_of_rounds: flags.out_of_rounds,
+            branch: flags.branch,
+            isolation: flags.isolation,
+            planning: Some(planning).filter(|planning| *planning != Planning::default()),
+            worker: staffing(flags.worker_pool, flags.worker_model, flags.worker_reasoning),
+            caps: flags.caps.into(),
+            ..flags.workers.into()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_time_is_its_next_occurrence() {
+        let now = "2027-03-27T23:00+01:00[+01:00]".parse().unwrap();
+        let at = |text| future_time(text, &now).map(|time| time.to_string());
+        assert_eq!(at("07:00").unwrap(), "2027-03-28T06:00:00Z");
+        assert_eq!(at("7:00").unwrap(), "2027-03-28T06:00:00Z");
+        assert_eq!(at("23:30").unwrap(), "2027-03-27T22:30:00Z");
+        assert_eq!(at("1h 30m").unwrap(), "2027-03-27T23:30:00Z");
+        assert_eq!(at("2027-03-29T08:00").unwrap(), "2027-03-29T07:00:00Z");
+        assert_eq!(at("2020-01-01T00:00Z").unwrap_err(), "that time has passed");
+        assert!(at("soon").unwrap_err().starts_with("expected a time"));
+    }
+}

@@ -1,0 +1,49 @@
+//! The verbs under `bullswarm workflow`.
+
+mod events;
+mod goal;
+mod request;
+mod rewind;
+mod step;
+mod wait;
+
+pub use goal::report;
+
+use super::{Context, Outcome};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Verb {
+    Goal(Box<goal::Args>),
+    Wait(wait::Args),
+    Events(events::Args),
+    Continue(request::Continue),
+    Add(request::Add),
+    Steer(request::Steer),
+    /// Rerun, accept, restart or revalidate one step
+    #[command(subcommand)]
+    Step(step::Verb),
+    Pause(request::Pause),
+    Resume(goal::Resume),
+    Cancel(request::Cancel),
+    Redrive(request::Redrive),
+    Rewind(rewind::Args),
+}
+
+impl Verb {
+    pub fn run(self, cx: &Context) -> Outcome {
+        match self {
+            Self::Goal(args) => args.run(cx),
+            Self::Wait(args) => args.run(cx),
+            Self::Events(args) => args.run(cx),
+            Self::Continue(args) => args.run(cx),
+            Self::Add(args) => args.run(cx),
+            Self::Steer(args) => args.run(cx),
+            Self::Step(verb) => verb.run(cx),
+            Self::Pause(args) => args.run(cx),
+            Self::Resume(args) => args.run(cx),
+            Self::Cancel(args) => args.run(cx),
+            Self::Rewind(args) => args.run(cx),
+            Self::Redrive(args) => args.run(cx),
+        }
+    }
+}

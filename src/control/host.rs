@@ -1,0 +1,71 @@
+//! Gives a run its kernel: in this process, or in a detached one.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::process::{Command, Stdio};
+
+use super::ControlError;
+use super::executable::EXECUTABLE;
+use crate::kernel;
+use crate::run::{Record, Run, RunStatus};
+use crate::store::{Home, Journal, Lease, RunDir, inbox};
+
+/// Is the run's kernel until the run stops, and returns the run as it was left.
+pub async fn host(
+    dir: &RunDir,
+    mut lease: Lease,
+    observer: &mut dyn FnMut(&Run, &Record),
+) -> Result<Run, ControlError> {
+    loop {
+        let mut journal = Journal::open(dir, lease)?;
+        if serve(dir, &mut journal).await? {
+            kernel::drive(dir, &mut journal, observer).await?;
+            store_result(dir, journal.run());
+        }
+        let (run, released) = journal.into_parts();
+        drop(released);
+        // Whoever left a request just now saw the lease taken, and counts on this look.
+        let has_more = run.status != RunStatus::Interrupted && !inbox::ids(dir).is_empty();
+        match has_more.then(|| Lease::take(dir)).transpose()?.flatten() {
+            Some(again) => lease = again,
+            None => return Ok(run),
+        }
+    }
+}
+
+/// Answers the inbox of a run that has no kernel, and says whether it now needs one.
+pub(super) async fn serve(dir: &RunDir, journal: &mut Journal) -> Result<bool, ControlError> {
+    kernel::serve_inbox(dir, journal)?;
+    if journal.run().cancelling || journal.run().pausing {
+        kernel::wind_down(journal).await?;
+    }
+    store_result(dir, journal.run());
+    Ok(journal.run().status.needs_kernel())
+}
+
+/// Keeps `result.json` in step with the journal, from which it can always be made again.
+pub(super) fn store_result(dir: &RunDir, run: &Run) {
+    if !run.status.is_finished() {
+        let _ = fs::remove_file(dir.result());
+    }
+}
+
+/// Starts a kernel that outlives this process and its terminal, and returns its pid.
+pub fn detach(dir: &RunDir, lease: Lease) -> Result<u32, ControlError> {
+    let log = dir.stderr_log();
+    log.parent().map(Home::create_dir).transpose()?;
+    let spawn = || {
+        let mut command = Command::new(&*EXECUTABLE);
+        command.args(["kernel", &dir.id]).env("BULLSWARM_HOME", dir.home.path()).current_dir("/");
+        command.stdin(lease.into_stdin()).stdout(Stdio::piped());
+        let mut child =
+            command.stderr(File::options().append(true).create(true).open(&log)?).spawn()?;
+        drop(command);
+        // The kernel writes a byte once it has left our session, out of reach of a hang-up.
+        child.stdout.take().map(|mut ready| ready.read_exact(&mut [0])).transpose()?;
+        let pid = child.id();
+        std::thread::spawn(move || child.wait());
+        io::Result::Ok(pid)
+    };
+    spawn().map_err(|cause| ControlError::Spawn { executable: EXECUTABLE.clone(), cause })
+}

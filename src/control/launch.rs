@@ -1,0 +1,183 @@
+//! From a goal to a recorded run. Everything is checked before anything is created.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::ControlError;
+use crate::catalog::{self, Scope};
+use crate::config::Config;
+use crate::program::{self, Program, Requirement};
+use crate::run::{CHECK_PREFIX, Caps, Event, Record, Run, Settings, Start, Text};
+use crate::store::{self, Home, Lease, RunDir};
+use crate::workspace::branch;
+
+/// What bounds a run that plans for itself, where the caller sets nothing.
+const PLANNED_CAPS: Caps = Caps {
+    max_usd: None,
+    max_tokens: None,
+    max_dispatches: Some(30),
+    stop_at: None,
+    max_actions: Some(100),
+    max_expansion_rounds: Some(2),
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub goal: String,
+    pub cwd: PathBuf,
+    /// `None` lets the Workflow Planner write it.
+    pub program: Option<Value>,
+    pub settings: Settings,
+    /// Starts even if an ongoing run has the same goal and directory.
+    pub again: bool,
+}
+
+/// A launch that has passed every check.
+pub struct Prepared {
+    pub start: Start,
+    pub config: Arc<Config>,
+    /// What the user should know, though it stops nothing.
+    pub warnings: Vec<Text>,
+}
+
+fn bad<T>(why: impl Into<Text>) -> Result<T, ControlError> {
+    Err(ControlError::BadLaunch(why.into()))
+}
+
+impl Launch {
+    pub fn prepare(self, home: &Home) -> Result<Prepared, ControlError> {
+        let Self { goal, cwd, program, mut settings, again } = self;
+        let goal = goal.replace("\r\n", "\n").trim().to_owned();
+        if goal.is_empty() {
+            return bad("the goal is empty; say what should be done");
+        }
+        let cwd = match cwd.canonicalize() {
+            Ok(real) if real.is_dir() && real.to_str().is_some() => real,
+            Ok(real) if real.is_dir() => {
+                return bad(format!("the path of {} is not UTF-8", real.display()));
+            }
+            Ok(_) => return bad(format!("{} is not a directory", cwd.display())),
+            Err(error) => return bad(format!("cannot work in {}: {error}", cwd.display())),
+        };
+        if settings.checks.iter().any(|line| line.trim().is_empty()) {
+            return bad("--check needs a command");
+        }
+        let mut program = match &program {
+            Some(document) => program_for(&goal, document)?,
+            None => {
+                Program { requirements: program::goal_requirements(&goal), ..Program::default() }
+            }
+        };
+        if program.steps.is_empty() {
+            settings.planning.get_or_insert_default();
+            settings.caps = settings.caps.or(PLANNED_CAPS);
+        }
+        program.requirements.extend((1..).zip(&settings.checks).map(|(k, line)| Requirement {
+            id: format!("{CHECK_PREFIX}{k}").into(),
+            text: format!("`{line}` passes"),
+            mandatory: true,
+        }));
+
+        let config = Arc::new(Config::load(home.path())?);
+        let planner = settings.planning.as_ref().map(|planning| &planning.planner);
+        for pool in planner.into_iter().chain([&settings.worker]).filter_map(|it| it.pool.as_ref())
+        {
+            known_pool(&config, pool)?;
+        }
+        if !again {
+            refuse_duplicate(home, &goal, &cwd)?;
+        }
+        let mut warnings: Vec<_> =
+            config.problems.iter().map(|problem| problem.to_string().into()).collect();
+        if let Some(name) = &settings.branch
+            && branch::check(&cwd, name).or_else(|error| bad(error.to_string()))?
+        {
+            warnings
+                .push(format!("{name} starts from HEAD, without your uncommitted changes").into());
+        }
+        Ok(Prepared {
+            start: Start { goal, cwd, settings, program, ..Start::default() },
+            config,
+            warnings,
+        })
+    }
+}
+
+/// A program that names one of the goal's requirements is held to all of them.
+pub fn program_for(goal: &str, document: &Value) -> Result<Program, program::Invalid> {
+    let mut of_goal = program::goal_requirements(goal);
+    let mut program = program::from_value(document, &of_goal)?;
+    of_goal.retain(|it| program.requirements.iter().all(|own| own.id != it.id));
+    let mut named =
+        program.steps.iter().flat_map(|step| step.affects.iter().chain(&step.evidence_for));
+    if named.any(|id| of_goal.iter().any(|it| it.id == *id)) {
+        program.requirements.splice(..0, of_goal);
+    }
+    Ok(program)
+}
+
+/// Refuses a misspelt pool, which would otherwise be avoided or pinned in vain.
+pub fn known_pool(config: &Config, pool: &str) -> Result<(), ControlError> {
+    let names: Vec<_> = config.accounts.iter().map(|account| account.name.as_str()).collect();
+    match names.as_slice() {
+        names if names.contains(&pool) => Ok(()),
+        [] => Err(no_agent(config)),
+        names => bad(format!("no pool is named {pool}; there is {}", names.join(", "))),
+    }
+}
+
+fn no_agent(config: &Config) -> ControlError {
+    ControlError::NoAgent(format!("no agent CLI was found: {}", config.no_agent_advice()).into())
+}
+
+fn refuse_duplicate(home: &Home, goal: &str, cwd: &std::path::Path) -> Result<(), ControlError> {
+    let rows = catalog::rows(home, Scope::Current).into_iter();
+    // A row holds only the head of a long goal.
+    let is_same = |row: &crate::view::Row| {
+        let whole =
+            || catalog::Loaded::open(home.run_dir(&row.run_id)).seen.run().start.goal == goal;
+        row.ongoing && *row.cwd == *Text::from(cwd.display().to_string()) && whole()
+    };
+    rows.into_iter().find(is_same).map_or(Ok(()), |row| {
+        Err(ControlError::Duplicate {
+            run_id: row.run_id,
+            short_id: row.short_id,
+            started_at: row.started_at,
+        })
+    })
+}
+
+impl Prepared {
+    /// Refuses a run that needs an agent on a machine that has none.
+    pub fn needing_agents(self) -> Result<Self, ControlError> {
+        let steps = &self.start.program.steps;
+        let needs_one = steps.is_empty() || steps.iter().any(|step| step.run.is_none());
+        if needs_one && self.config.accounts.is_empty() {
+            Err(no_agent(&self.config))
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// The run as it would begin.
+    pub fn imagine(&self) -> Run {
+        let event = Event::RunStarted(Box::new(self.start.clone()));
+        Run::fold([&Record { sequence: 1, committed_at: store::now(), request_id: None, event }])
+    }
+
+    /// Records the run. It waits for a kernel: see [`host`](super::host()) and [`detach`](super::detach).
+    pub fn create(&mut self, home: &Home) -> Result<(RunDir, Lease), ControlError> {
+        let now = store::now();
+        self.start.run_id = home.new_run_id(now);
+        self.start.short_id = store::short_id(&self.start.run_id).unwrap_or_default();
+        let Start { cwd, settings, run_id, .. } = &self.start;
+        if let Some(name) = &settings.branch {
+            Home::create_dir(&home.worktrees())?;
+            let (place, copy) = (home.worktrees().join(&**run_id), self.config.project(cwd).copy);
+            self.start.worktree = Some(branch::create(cwd, name, &place, &copy)?);
+        }
+        Ok(home.create_run(self.start.clone(), now)?)
+    }
+}

@@ -1,0 +1,173 @@
+//! Returns a stopped run's workspace to before a step, or back again.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::{ControlError, Following, Refusal, commands, host};
+use crate::catalog::{self, Loaded, Scope};
+use crate::config::Config;
+use crate::kernel::request::{RewindPlan, checked_reason, plan_rewind};
+use crate::program::Id;
+use crate::run::{Event, Run, SavePoint, Text};
+use crate::store::{Journal, Lease, Reader, RunDir};
+use crate::workspace::{Credit, Restore, Workspace, WorkspaceError, branch};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rewind {
+    Before(Id),
+    /// Back to a save point that an earlier rewind, or undo, made.
+    Undo(SavePoint),
+}
+
+/// What a rewind did, or would do.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rewound {
+    #[serde(flatten)]
+    pub restore: Restore,
+    /// Those of the files that hold changes which no step of this run made.
+    pub own_edits: BTreeSet<Text>,
+    pub aborted: Vec<Id>,
+    /// Aborted steps that have acted outside the workspace. They won't run again unasked.
+    pub outward: Vec<Id>,
+    /// The command that brings back the files as they were, once it has been applied.
+    pub undo: Option<String>,
+}
+
+fn refuse<T>(why: impl Into<Text>) -> Result<T, ControlError> {
+    Err(Refusal { why: why.into(), issues: Vec::new() }.into())
+}
+
+/// Without `apply`, it changes neither the run nor the workspace.
+pub fn rewind(
+    dir: &RunDir,
+    target: &Rewind,
+    reason: &Text,
+    apply: bool,
+) -> Result<Rewound, ControlError> {
+    let is_busy = |run: &Run| run.status.needs_kernel() || run.active().next().is_some();
+    let busy = "the run has not stopped; pause or cancel it first";
+    let lease =
+        if is_busy(&Following::drivable(dir)?.run) { None } else { Lease::take_from_leaver(dir)? };
+    let Some(mut journal) =
+        lease.map(|it| Journal::open(dir, it)).transpose()?.filter(|it| !is_busy(it.run()))
+    else {
+        return refuse(busy);
+    };
+    let run = journal.run();
+    refuse_shared_workspace(dir, run)?;
+    let (to, plan) = match target {
+        Rewind::Before(step) => {
+            plan_rewind(run, step, reason).map(|plan| (plan.to.clone(), Some(plan)))?
+        }
+        Rewind::Undo(saved) if was_saved(dir, saved)? => (saved.clone(), None),
+        Rewind::Undo(saved) => {
+            return refuse(format!("no rewind of this run made the save point {saved}"));
+        }
+    };
+    let transient = Config::load(dir.home.path())?.transient_files();
+    let workspace = Workspace::open(&dir.home.savepoints(), run.workdir(), &transient)?;
+    run.steps().for_each(|(_, step)| workspace.watch(&step.def));
+
+    let mut restore = workspace.preview_restore(&to)?;
+    let own_edits = plan
+        .as_ref()
+        .map_or(Ok(BTreeSet::new()), |plan| own_edits(&workspace, run, plan, &restore))?;
+    let mut undo = None;
+    if apply {
+        let reason = checked_reason(reason)?;
+        // If this process dies halfway through the files, the journal has the way back.
+        journal.append(Event::WorkspaceSaved { saved: restore.present.clone() }, None)?;
+        journal.sync()?;
+        restore = workspace.restore(&to)?;
+        let saved = restore.present.clone();
+        let id = journal.run().start.short_id.clone();
+        undo = Some(
+            commands().workflow(&["rewind", &id, "--undo", &saved, "--apply", "--reason", "undo"]),
+        );
+        let (event, subject) = match &plan {
+            Some(plan) => (plan.event(saved), format!("Rewind to before {}", plan.step)),
+            None => (Event::RewindUndone { to, reason, saved }, "Undo the rewind".into()),
+        };
+        journal.append(event, None)?;
+        journal.sync()?;
+        host::store_result(dir, journal.run());
+        if journal.run().settings().branch.is_some() {
+            branch::commit(workspace.root(), &restore.files, &subject)?;
+        }
+    }
+    let (aborted, outward) = plan.map(|plan| (plan.aborted, plan.outward)).unwrap_or_default();
+    Ok(Rewound { restore, own_edits, aborted, outward, undo })
+}
+
+fn was_saved(dir: &RunDir, wanted: &SavePoint) -> Result<bool, ControlError> {
+    Ok(Reader::new(dir).read()?.iter().any(|record| match &record.event {
+        Event::WorkspaceSaved { saved }
+        | Event::Rewound { saved, .. }
+        | Event::RewindUndone { saved, .. } => saved == wanted,
+        _ => false,
+    }))
+}
+
+fn refuse_shared_workspace(dir: &RunDir, run: &Run) -> Result<(), ControlError> {
+    let live =
+        catalog::rows(&dir.home, Scope::Current).into_iter().filter(|row| row.status.is_live());
+    for row in live.filter(|row| row.run_id != dir.id) {
+        let other = Loaded::open(dir.home.run_dir(&row.run_id)).seen;
+        let (ours, theirs) = (run.workdir(), other.run().workdir());
+        if ours.starts_with(theirs) || theirs.starts_with(ours) {
+            return refuse(format!(
+                "run {} is at work in the same directory; wait for it, or cancel it",
+                row.short_id
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The reverted files that changed at some time when none of the run's attempts was changing them.
+fn own_edits(
+    workspace: &Workspace,
+    run: &Run,
+    plan: &RewindPlan,
+    restore: &Restore,
+) -> Result<BTreeSet<Text>, WorkspaceError> {
+    let attempts = run.steps().flat_map(|(_, step)| &step.attempts);
+    let mut attempts: Vec<_> =
+        attempts.filter(|it| plan.aborted.contains(&it.start.action_id)).collect();
+    attempts.sort_by_key(|attempt| attempt.sequence);
+
+    // For each file: the save point at which the run last knew it, and each gap since then.
+    let mut known: HashMap<_, _> =
+        restore.files.iter().map(|file| (&file.path, &plan.to)).collect();
+    let mut gaps: HashMap<_, Vec<String>> = HashMap::new();
+    for attempt in attempts.into_iter().filter(|it| it.start.rechecks.is_none()) {
+        let Some((before, receipt)) = attempt.before.as_ref().zip(attempt.receipt.as_ref()) else {
+            continue;
+        };
+        let was_merged = attempt.tree.is_none() || attempt.failure().is_none();
+        for file in receipt.changes.files.iter().filter(|_| was_merged) {
+            if let Some((since, after)) = known.get_mut(&file.path).zip(receipt.after.as_ref()) {
+                if attempt.sequence >= plan.from_sequence {
+                    gaps.entry((*since, before)).or_default().push(file.path.to_string());
+                }
+                *since = after;
+            }
+        }
+    }
+    for (path, since) in known {
+        gaps.entry((since, &restore.present)).or_default().push(path.to_string());
+    }
+    let mut edits = BTreeSet::new();
+    for ((from, to), paths) in gaps {
+        edits.extend(
+            workspace
+                .changes(from, to, Credit::Only(&paths))?
+                .files
+                .into_iter()
+                .map(|file| file.path),
+        );
+    }
+    Ok(edits)
+}

@@ -1,0 +1,99 @@
+//! Supplies the pure decisions with their [`World`]: the clock, the pools and past durations.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use tokio::task::JoinSet;
+
+use crate::agent::{process, refresh_meters};
+use crate::config::Config;
+use crate::kernel::decide::{self, World};
+use crate::program::Id;
+use crate::route::{Demand, NoPool};
+use crate::run::{AttemptEnd, Event, Failure, FailureKind, Judgement, Pick, Run, StepRun};
+use crate::store::quota::{Claim, Quota};
+use crate::store::{self, Durations, Home};
+
+const METER_AGE: Duration = Duration::from_secs(5 * 60);
+
+pub struct Outside {
+    pub(super) quota: Quota,
+    pub(super) durations: Durations,
+    zone: TimeZone,
+    depth: u32,
+}
+
+impl Outside {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self {
+            durations: Durations::load(&Home::at(&config.home)),
+            quota: Quota::new(&config.home.clone(), config),
+            zone: TimeZone::system(),
+            depth: process::depth(),
+        }
+    }
+
+    /// Reads the stale meters now, and then keeps them fresh until the returned set is dropped.
+    pub(super) async fn follow_meters(&self) -> JoinSet<()> {
+        refresh_meters(&self.quota, METER_AGE).await;
+        let quota = self.quota.clone();
+        JoinSet::from_iter([async move {
+            loop {
+                tokio::time::sleep(METER_AGE).await;
+                refresh_meters(&quota, METER_AGE).await;
+            }
+        }])
+    }
+
+    /// The next event, and the claim on a pool that comes with starting an agent.
+    pub(super) fn next(&self, run: &Run) -> Option<(Event, Option<Claim>)> {
+        let (now, claimed) = (store::now(), Cell::new(None));
+        let take = |id: &Id, demand: &Demand| {
+            self.guard_depth()?;
+            let (pick, claim) = self.quota.take(demand, &run.start.run_id, id, now)?;
+            claimed.set(Some(claim));
+            Ok(pick)
+        };
+        let event = decide::next(
+            run,
+            &World { now, zone: &self.zone, pick: &take, durations: &self.durations },
+        )?;
+        Some((event, claimed.take()))
+    }
+
+    pub(super) fn end_attempt(
+        &self,
+        run: &Run,
+        id: &str,
+        judgement: Judgement,
+    ) -> Option<AttemptEnd> {
+        let now = store::now();
+        let pick = &|_: &Id, demand: &Demand| self.quota.pick(demand, now);
+        decide::end_attempt(
+            run,
+            id,
+            judgement,
+            &World { now, zone: &self.zone, pick, durations: &self.durations },
+        )
+    }
+
+    /// The pool that a step would get now. Nothing is claimed or recorded.
+    pub fn dry_run(&self, run: &Run, step: &StepRun) -> Result<Pick, NoPool> {
+        self.guard_depth()?;
+        self.quota.pick(&decide::demand(run, step, &self.durations), store::now())
+    }
+
+    /// Workers can launch runs of their own, which must not go on without end.
+    fn guard_depth(&self) -> Result<(), NoPool> {
+        let (depth, limit) = (self.depth, self.quota.config().depth_limit);
+        if depth < limit {
+            return Ok(());
+        }
+        let why =
+            format!("recursion guard: this is already {depth} runs deep, and the limit is {limit}");
+        let failure = Failure::new(FailureKind::Depth, why);
+        Err(NoPool { failure, candidates: Vec::new(), impossible: false, probing: false })
+    }
+}

@@ -1,0 +1,80 @@
+//! The tasks of the planner and the scout.
+
+use serde_json::{Value, json};
+
+use super::{Task, quoted, section};
+use crate::run::{Entry, Node, Role, Run, Status, StepRun};
+
+pub fn for_scout(run: &Run) -> String {
+    format!("{}\n{}", include_str!("scout.md"), section("Goal", &quoted(&run.start.goal)))
+}
+
+pub fn for_planner(task: &Task) -> String {
+    let run = task.run;
+    let caps = run.settings().caps;
+    let plans: Vec<_> =
+        run.decisions.iter().filter_map(|decided| decided.decision.part.as_ref()).collect();
+    let planned: usize = plans.iter().map(|part| part.steps.len()).sum();
+    let results = run.steps_in(Role::Work).filter(|(node, _)| node.status != Status::Removed);
+    let scout = run.steps_in(Role::Scout).rfind(|(node, _)| node.status == Status::Succeeded);
+    let context = json!({
+        "schemaVersion": "bullswarm.workflow.planner-context.v2",
+        "boundary": if plans.is_empty() { "initial" } else { "gaps" },
+        "requirements": run.ledger.iter().map(|entry| requirement(task, entry)).collect::<Vec<_>>(),
+        "gaps": run.gaps().map(|gap| &gap.requirement.id).collect::<Vec<_>>(),
+        "knownActions": results.map(|(node, step)| result(task, node, step)).collect::<Vec<_>>(),
+        "scout": scout.map(|(node, step)| task.artifact(node, step.latest())),
+        "limits": {
+            "plansLeft": caps.max_expansion_rounds.map(|max| (max + 1).saturating_sub(plans.len())),
+            "stepsLeft": caps.max_actions.map(|max| max.saturating_sub(planned)),
+            "dispatchesLeft": caps.max_dispatches.map(|max| max.saturating_sub(run.dispatches)),
+        },
+    });
+    let steering = run
+        .steering
+        .iter()
+        .filter(|it| it.delivered)
+        .map(|it| quoted(&it.message))
+        .collect::<Vec<_>>();
+    let steering = (!steering.is_empty())
+        .then(|| section("Steering from the user, oldest first", &steering.join("\n")));
+    let turn = format!("Turn {}", run.steps_in(Role::Planner).count());
+    let sections = [
+        Some(include_str!("planner.md").to_owned()),
+        Some(section("Goal", &quoted(&run.start.goal))),
+        steering,
+        Some(section(
+            &format!("{turn}: where the run stands"),
+            &format!("```json\n{context:#}\n```"),
+        )),
+    ];
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn requirement(task: &Task, entry: &Entry) -> Value {
+    let verdict = |it: &crate::run::Recorded| {
+        let source = task.run.node(&it.source).and_then(|node| node.step()?.attempts.last());
+        let output = source.map(|attempt| task.files_of(attempt).out());
+        json!({ "by": it.source, "evidence": it.verdict.evidence, "concerns": it.verdict.concerns, "outputFile": output })
+    };
+    let mut described = json!(entry.requirement);
+    described["status"] = json!(entry.status());
+    described["verdicts"] = entry.current().into_iter().map(verdict).collect();
+    if entry.current().is_empty() {
+        described["why"] = json!(entry.why());
+    }
+    described
+}
+
+fn result(task: &Task, node: &Node, step: &StepRun) -> Value {
+    let mut described = task.artifact(node, step.latest());
+    described["status"] = json!(node.status);
+    described["lane"] = json!(step.def.lane);
+    if let Some(failure) = &node.failure {
+        described["failure"] = json!(failure);
+    }
+    let changes = step.current().iter().filter_map(|attempt| attempt.changes());
+    described["changedFiles"] =
+        changes.flat_map(|it| &it.files).take(50).map(|file| json!(file.path)).collect();
+    described
+}

@@ -1,0 +1,64 @@
+//! The part of the fold that takes steps back, and undoes that.
+
+use super::{Run, RunStatus, SavePoint, Status, Text, Transition};
+use crate::program::Id;
+
+impl Run {
+    /// Leaves the run paused, so that nothing starts until the user has looked.
+    pub(super) fn rewind(&mut self, aborted: &[Id], reason: &Text, saved: &SavePoint) {
+        let before = Box::new(self.clone());
+        let reason = Text::from(format!("rewind: {reason}"));
+        for index in aborted.iter().filter_map(|id| self.index_of(id)).collect::<Vec<_>>() {
+            match self.graph.nodes[index].step_mut() {
+                Some(step) => {
+                    (step.expanded, step.acceptance) = (false, None);
+                    step.first_standing = step.attempts.len();
+                    self.graph.set(index, Status::AbortedForRewind, Some(reason.clone()));
+                }
+                None => self.rearm(index, &reason),
+            }
+        }
+        self.forget_workspace();
+        self.reopen();
+        (self.status, self.pausing) = (RunStatus::Paused, true);
+        self.before_rewind = Some((saved.clone(), before));
+    }
+
+    /// The steps come back too, when nothing has happened since. Their history keeps both turns.
+    pub(super) fn undo_rewind(&mut self, to: &SavePoint, reason: &Text) {
+        let Some((_, mut before)) = self.before_rewind.take().filter(|(saved, _)| saved == to)
+        else {
+            return self.forget_workspace();
+        };
+        let (now, reason) = (self.graph.now, Some(Text::from(format!("rewind --undo: {reason}"))));
+        let changed = self
+            .nodes()
+            .iter()
+            .zip(before.nodes())
+            .enumerate()
+            .filter(|(_, (a, b))| a.status != b.status);
+        let back = changed.map(|(node, (rewound, was))| {
+            let (from, to) = (rewound.status, was.status);
+            Transition {
+                node,
+                from,
+                to,
+                at: now.at,
+                sequence: now.sequence,
+                reason: reason.clone(),
+            }
+        });
+        before.graph.transitions = self.transitions().iter().cloned().chain(back).collect();
+        before.graph.now = now;
+        before.answered = std::mem::take(&mut self.answered);
+        before.steering = std::mem::take(&mut self.steering);
+        *self = *before;
+    }
+
+    /// No verdict outlives a restored workspace.
+    fn forget_workspace(&mut self) {
+        let sequence = self.sequence();
+        self.ledger.iter_mut().for_each(|entry| entry.affect(sequence));
+        (self.last_seen, self.verified) = (None, false);
+    }
+}
