@@ -6,6 +6,7 @@ mod error;
 mod flags;
 mod kernel;
 mod output;
+mod tui;
 mod workflow;
 
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ use crate::store::Home;
 use crate::view::{Commands, Glyphs};
 
 /// Run coding-agent CLIs as workflows: routed by quota, judged by facts, watched live.
+///
+/// Without a command, it opens the dashboard.
 #[derive(Debug, Parser)]
 #[command(name = "bullswarm", version, max_term_width = 100)]
 pub struct Cli {
@@ -28,14 +31,18 @@ pub struct Cli {
     #[arg(long, global = true, display_order = 900)]
     json: bool,
     #[command(subcommand)]
-    verb: Verb,
+    verb: Option<Verb>,
 }
 
 #[derive(Debug, Subcommand)]
 enum Verb {
+    Tui(tui::Args),
     /// Start, follow and steer runs of many steps
-    #[command(subcommand)]
-    Workflow(workflow::Verb),
+    Workflow {
+        #[command(subcommand)]
+        verb: Option<workflow::Verb>,
+    },
+    Runs(workflow::runs::Args),
     Demo(demo::Args),
     Completions(completions::Args),
     /// Print the manual page
@@ -61,7 +68,10 @@ impl Context {
 impl Verb {
     fn run(self, cx: &Context) -> Outcome {
         match self {
-            Self::Workflow(verb) => verb.run(cx),
+            Self::Tui(args) => args.run(cx),
+            Self::Workflow { verb: None } => tui::Args::default().run(cx),
+            Self::Workflow { verb: Some(verb) } => verb.run(cx),
+            Self::Runs(args) => args.run(cx),
             Self::Demo(args) => args.run(cx),
             Self::DemoAgent(agent) => agent.run(),
             Self::Kernel(args) => args.run(cx),
@@ -76,6 +86,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::try_parse() {
         Ok(Cli { json, verb }) => {
             out.json = json;
+            let verb = verb.unwrap_or(Verb::Tui(tui::Args::default()));
             Home::from_env().map_err(Error::from).and_then(|home| verb.run(&Context { home, out }))
         }
         Err(help) if !help.use_stderr() => {

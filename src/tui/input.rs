@@ -3,6 +3,7 @@
 //! Nothing ever joins these threads: crossterm's reader never returns from a dead terminal.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +12,9 @@ use crossterm::event::{self, Event};
 use rustix::event::{PollFd, PollFlags, poll};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
+
+/// An editor has the terminal, so the signals that its keys raise are its own.
+static HAS_GUEST: AtomicBool = AtomicBool::new(false);
 
 pub enum Input {
     /// Events that arrived together. No more are read until the `Turn` is dropped.
@@ -30,11 +34,13 @@ pub fn listen_for_signals(send: impl Fn(Input) + Send + 'static) -> io::Result<(
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH])?;
     thread::spawn(move || {
         for signal in &mut signals {
-            send(match signal {
-                SIGTSTP => Input::Suspend,
-                SIGCONT | SIGWINCH => Input::Repaint,
-                _ => Input::End,
-            });
+            match (signal, HAS_GUEST.load(Ordering::SeqCst)) {
+                (SIGINT | SIGQUIT, true) => {}
+                (SIGTSTP, true) => stop_until_continued(),
+                (SIGTSTP, false) => send(Input::Suspend),
+                (SIGCONT | SIGWINCH, _) => send(Input::Repaint),
+                _ => send(Input::End),
+            }
         }
     });
     Ok(())
@@ -72,6 +78,17 @@ fn line_drops() -> bool {
     let mut watched = [PollFd::new(&stdin, PollFlags::empty())];
     let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
     watched[0].revents().intersects(PollFlags::HUP | PollFlags::ERR)
+}
+
+pub fn is_line_dead() -> bool {
+    rustix::termios::tcgetattr(io::stdout()).is_err()
+}
+
+pub fn deferring_to_guest<T>(guest: impl FnOnce() -> T) -> T {
+    HAS_GUEST.store(true, Ordering::SeqCst);
+    let outcome = guest();
+    HAS_GUEST.store(false, Ordering::SeqCst);
+    outcome
 }
 
 /// Stops this process as Ctrl-Z would, and returns when it is continued.

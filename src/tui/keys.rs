@@ -27,10 +27,13 @@ pub enum Action {
     Toggle,
     Planner,
     Technical,
+    OtherAttempt,
     Changes,
     Schedule,
     Earlier,
     Later,
+    MuchEarlier,
+    MuchLater,
     Quota,
     Spend,
 
@@ -90,7 +93,7 @@ pub const TABLE: [(&str, &[Binding]); 4] = {
             bind(Bottom, "G end", "follow", "Go to the end, and follow it"),
             bind(Open, "enter l right", "open", "Open the selection"),
             bind(Back, "esc h left", "back", "Go back, or end a search or replay"),
-            bind(NextTab, "tab ]", "next tab", "Go to the next tab or pane"),
+            bind(NextTab, "tab ]", "switch", "Go to the next tab or pane"),
             bind(PreviousTab, "shift-tab [", "previous tab", "Go to the previous tab or pane"),
             bind(Find, "/", "find", "Filter a list, or search text"),
             bind(NextMatch, "n", "next", "Go to the next match"),
@@ -101,10 +104,13 @@ pub const TABLE: [(&str, &[Binding]); 4] = {
             bind(Toggle, "t", "phases", "Switch between Timeline and Phases"),
             bind(Planner, "o", "planner", "Open the planner's overview"),
             bind(Technical, "v", "technical", "Show technical state and history"),
+            bind(OtherAttempt, "a", "attempt", "Show another attempt of the step"),
             bind(Changes, "d", "diff", "Show the changes, file by file"),
             bind(Schedule, "s", "schedule", "Show the steps on a time axis"),
-            bind(Earlier, ", <", "earlier", "Replay: one event earlier"),
-            bind(Later, ". >", "later", "Replay: one event later"),
+            bind(Earlier, ",", "earlier", "Replay: one event earlier"),
+            bind(Later, ".", "later", "Replay: one event later"),
+            bind(MuchEarlier, "<", "ten earlier", "Replay: ten events earlier"),
+            bind(MuchLater, ">", "ten later", "Replay: ten events later"),
             bind(Quota, "u", "quota", "Show each pool's quota"),
             bind(Spend, "$", "spend", "Show what was spent"),
         ]),
@@ -142,6 +148,19 @@ pub fn bindings() -> impl Iterator<Item = &'static Binding> {
 }
 
 impl Action {
+    fn is_in(self, group: &str) -> bool {
+        TABLE.iter().any(|it| it.0 == group && it.1.iter().any(|binding| binding.action == self))
+    }
+
+    /// It changes a run, or starts one.
+    pub fn acts(self) -> bool {
+        self.is_in("Act")
+    }
+
+    pub fn moves(self) -> bool {
+        self.is_in("Move")
+    }
+
     pub fn label(self) -> &'static str {
         bindings().find(|binding| binding.action == self).map_or("", |binding| binding.label)
     }

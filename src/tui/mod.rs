@@ -1,5 +1,99 @@
-pub mod input;
-pub mod keys;
-pub mod terminal;
-pub mod text;
-pub mod theme;
+//! The dashboard. `feed` reads, `app` decides, `pages` draw, and `runtime` joins them.
+
+mod app;
+mod canvas;
+mod desktop;
+mod feed;
+mod input;
+mod keys;
+mod list;
+mod pages;
+mod panes;
+mod perform;
+mod reader;
+mod runtime;
+mod scene;
+mod terminal;
+mod text;
+mod theme;
+
+use std::io;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use ratatui::layout::Rect;
+
+use self::app::App;
+use self::feed::Feed;
+use self::keys::{Keymap, KeysError};
+use self::scene::Look;
+use self::theme::{Depth, Theme, ThemeError};
+use crate::config::{ConfigError, Preferences};
+use crate::program::Id;
+use crate::store::Home;
+use crate::view::{Commands, Glyphs};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Theme(#[from] ThemeError),
+    #[error(transparent)]
+    Keys(#[from] KeysError),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Opens on this run instead of the list.
+    pub run: Option<Id>,
+    /// Replays the run up to this event.
+    pub at: Option<u64>,
+    /// In place of the one in config.
+    pub theme: Option<String>,
+    pub read_only: bool,
+}
+
+pub struct Dashboard {
+    home: Home,
+    look: Look,
+    options: Options,
+    mouse: bool,
+}
+
+impl Dashboard {
+    pub fn new(home: &Home, commands: Commands, options: Options) -> Result<Self, SetupError> {
+        let preferences = Preferences::load(home.path())?;
+        let theme = options.theme.as_deref().or(preferences.theme.as_deref()).unwrap_or("default");
+        let depth = Depth::detect(|name| std::env::var(name).ok());
+        let look = Look {
+            theme: Theme::load(theme, &home.path().join("themes"), depth)?,
+            glyphs: Glyphs::from_env(),
+            keymap: Keymap::new(&preferences.keys)?,
+            zone: TimeZone::system(),
+            commands,
+            read_only: options.read_only,
+        };
+        Ok(Self { home: home.clone(), look, options, mouse: preferences.mouse.unwrap_or(true) })
+    }
+
+    /// Takes the terminal until the user leaves.
+    pub fn open(self) -> io::Result<()> {
+        runtime::run(self)
+    }
+
+    /// One frame as plain text.
+    pub fn frame(self, width: u16, height: u16) -> String {
+        let mut feed = Feed::new(&self.home, self.look.commands.clone());
+        let mut app = self.app();
+        app.set_time(Timestamp::now());
+        while let Some(data) = feed.answer(&app.want()) {
+            app.receive(data);
+        }
+        app.draw(Rect::new(0, 0, width, height)).text()
+    }
+
+    fn app(self) -> App {
+        App::new(self.look, self.options.run, self.options.at, self.mouse)
+    }
+}

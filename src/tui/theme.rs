@@ -83,7 +83,7 @@ impl Theme {
         let path = dir.join(format!("{name}.toml"));
         let invalid = |problem| ThemeError::Invalid { path: path.clone(), problem };
         let source = if path.is_file() {
-            std::fs::read_to_string(&path).map_err(|error| invalid(error.to_string()))?
+            crate::config::read_text(&path).map_err(|error| invalid(error.to_string()))?
         } else if let Some((_, source)) = BUILT_IN.iter().find(|theme| theme.0 == name) {
             (*source).to_owned()
         } else {

@@ -1,6 +1,8 @@
 //! The serializable view-model: what every front end shows of a run. Pure.
 
 mod commands;
+mod diff;
+mod documents;
 mod glyphs;
 mod narrate;
 mod needs;
@@ -20,6 +22,8 @@ mod story;
 pub mod units;
 
 pub use commands::Commands;
+pub use diff::{DiffLine, FileDiff};
+pub use documents::{RunDocument, RunList};
 pub use glyphs::{Glyphs, Mark};
 use narrate::narrate;
 pub use needs::{BLANK, Choice, Need, NeedKind};
@@ -30,7 +34,7 @@ pub use planner::PlannerView;
 pub use proof::Proof;
 pub use quota::{NextInLine, PoolStatus, PoolView, QuotaView, WindowView};
 pub use row::{HANDBACK_WINDOW, Row};
-pub use run::{Live, RunView};
+pub use run::{Live, RunView, Upcoming};
 pub use schedule::{Bar, Track};
 pub use spend::{Amount, Share, Spend, Spent};
 pub use step::{AttemptView, StepView};

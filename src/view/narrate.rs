@@ -1,5 +1,6 @@
 //! The one place where an event is put into words.
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Map;
 
@@ -27,6 +28,21 @@ pub fn narrate(run: &Run, phases: &Phases, record: &Record) -> impl Iterator<Ite
 }
 
 impl Moment {
+    fn new(kind: &'static str, sequence: u64, at: Timestamp, mark: Mark, headline: &str) -> Self {
+        Self {
+            kind,
+            sequence,
+            at,
+            mark,
+            weight: Weight::Notable,
+            action_id: None,
+            headline: Text::line(headline, MAX_LINE_CHARS),
+            note: Text::default(),
+            details: Vec::new(),
+            facts: Map::new(),
+        }
+    }
+
     fn note(self, note: impl AsRef<str>) -> Self {
         Self { note: Text::line(note.as_ref(), MAX_LINE_CHARS), ..self }
     }
@@ -52,18 +68,7 @@ struct Teller<'a> {
 
 impl Teller<'_> {
     fn say(&self, kind: &'static str, mark: Mark, headline: impl AsRef<str>) -> Moment {
-        Moment {
-            kind,
-            sequence: self.record.sequence,
-            at: self.record.committed_at,
-            mark,
-            weight: Weight::Notable,
-            action_id: None,
-            headline: Text::line(headline.as_ref(), MAX_LINE_CHARS),
-            note: Text::default(),
-            details: Vec::new(),
-            facts: Map::new(),
-        }
+        Moment::new(kind, self.record.sequence, self.record.committed_at, mark, headline.as_ref())
     }
 
     /// Under the event's own name.
@@ -320,7 +325,31 @@ impl Teller<'_> {
     }
 }
 
+/// A watcher has its own limit on silence, so these two are no events of the journal.
 impl Moment {
+    pub fn stalled(run: &Run, attempt: &Attempt, heard: Timestamp, now: Timestamp) -> Self {
+        let id = &attempt.start.action_id;
+        let headline = format!("{id} silent for {}", elapsed(heard, now));
+        let moment = Self::new("agent.stalled", run.sequence(), now, Mark::Warning, &headline);
+        moment
+            .note(dotted([&staffing(attempt), "still running, not auto-killed"]))
+            .about(id)
+            .staffed(attempt)
+    }
+
+    pub fn recovered(
+        run: &Run,
+        attempt: &Attempt,
+        silent_from: Timestamp,
+        heard: Timestamp,
+    ) -> Self {
+        let id = &attempt.start.action_id;
+        let headline = format!("{id} active again after {}", elapsed(silent_from, heard));
+        Self::new("agent.recovered", run.sequence(), heard, Mark::Again, &headline)
+            .about(id)
+            .staffed(attempt)
+    }
+
     fn staffed(self, attempt: &Attempt) -> Self {
         let with_id = self.fact("attemptId", attempt.id());
         with_id.fact("pool", attempt.pool()).fact("model", attempt.model())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outcome::some_names;
 use super::units::{clock, dotted};
-use super::{Commands, Mark, Observed, Origin, Outcome, Standing, check_output, staffing};
+use super::{Commands, Mark, Observed, Origin, Outcome, Row, Standing, check_output, staffing};
 use crate::program::Id;
 use crate::run::{
     Attempt, Body, Caps, FailureKind, Node, Request, Role, Run, Status, StepRun, Text,
@@ -72,6 +72,18 @@ impl Need {
         let dead = (standing == Standing::Interrupted).then(|| Self::dead_kernel(seen));
         let nodes = seen.run().nodes().iter().filter_map(|node| Self::of(seen, node));
         dead.into_iter().chain(nodes).take(MAX_PER_RUN).collect()
+    }
+
+    /// What waits on the user across runs. The oldest comes first, so that nothing new pushes in.
+    pub fn queue<'a>(
+        rows: impl Iterator<Item = &'a Row>,
+        now: Timestamp,
+        commands: &Commands,
+    ) -> Vec<Self> {
+        let mut queue: Vec<_> = rows.flat_map(|row| row.pressing_needs(now)).cloned().collect();
+        queue.sort_by_key(|need| need.since);
+        queue.iter_mut().for_each(|need| need.spell_out(commands));
+        queue
     }
 
     pub fn spell_out(&mut self, commands: &Commands) {

@@ -15,9 +15,11 @@ pub use script::Agent;
 
 use super::flags::seconds;
 use super::workflow::report;
-use super::{Context, Outcome, block_on, kernel};
+use super::{Context, Error, Outcome, block_on, kernel, tui};
+use crate::catalog::{self, Scope};
 use crate::control::{self, Launch};
 use crate::run::Settings;
+use crate::store::Lease;
 
 const GOAL: &str = "Repair the duration helpers
 1. parse accepts decimals, such as 1.5s
@@ -102,9 +104,26 @@ fn tour(cx: &Context, scratch: &Path) -> Outcome {
     let launch =
         Launch { goal: GOAL.into(), cwd: scratch.join("durations"), settings, ..Launch::default() };
     let (dir, lease) = launch.prepare(&cx.home)?.create(&cx.home)?;
+    if tui::is_interactive() && !cx.out.json {
+        control::detach(&dir, lease)?;
+        let outcome = tui::open(cx, &dir);
+        return stop_every_run(cx).and(outcome);
+    }
     cx.out.note(
         "A demo run on scripted agents: they follow a script, but really edit and test the files.",
     );
     let run = block_on(kernel::in_foreground(cx, &dir, lease))?;
     report(cx, &dir, &run)
+}
+
+/// The scratch directory is about to go, so nothing may still be working in it.
+fn stop_every_run(cx: &Context) -> Result<(), Error> {
+    block_on(async {
+        for row in catalog::rows(&cx.home, Scope::All) {
+            let dir = cx.home.run_dir(&row.run_id);
+            control::cancel(&dir, Duration::from_secs(30)).await?;
+            Lease::take_from_leaver(&dir)?;
+        }
+        Ok(())
+    })
 }

@@ -51,6 +51,9 @@ struct Mode {
     /// Stay until the run stops. Ctrl-C interrupts it
     #[arg(long)]
     foreground: bool,
+    /// Detach, then print the run's events until it stops. Ctrl-C leaves it running
+    #[arg(long, conflicts_with = "json")]
+    watch: bool,
 }
 
 impl Args {
@@ -80,7 +83,7 @@ pub struct Resume {
     #[arg(required_unless_present = "all")]
     run: Option<String>,
     /// Every interrupted run, as after a reboot
-    #[arg(long, conflicts_with_all = ["run", "foreground"])]
+    #[arg(long, conflicts_with_all = ["run", "foreground", "watch"])]
     all: bool,
     #[command(flatten)]
     mode: Mode,
@@ -157,6 +160,9 @@ impl Mode {
             return report(cx, dir, &stopped);
         }
         let pid = lease.map(|lease| control::detach(dir, lease)).transpose()?;
+        if self.watch {
+            return super::watch::follow(cx, dir, run.sequence());
+        }
         let pid = pid.or(run.kernel.as_ref().map(|kernel| kernel.pid));
         let document = receipt::launched(action, run, dir, pid, &cx.commands());
         let command = |key: &str| document["observe"][key].as_str().unwrap_or_default();

@@ -2,18 +2,26 @@
 
 mod events;
 mod goal;
+mod list;
 mod request;
 mod rewind;
+pub mod runs;
+mod show;
 mod step;
 mod wait;
+mod watch;
 
 pub use goal::report;
+pub use request::cancel;
 
 use super::{Context, Outcome};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Verb {
     Goal(Box<goal::Args>),
+    Tui(super::tui::Args),
+    Watch(watch::Args),
+    Runs(runs::Args),
     Wait(wait::Args),
     Events(events::Args),
     Continue(request::Continue),
@@ -33,6 +41,9 @@ impl Verb {
     pub fn run(self, cx: &Context) -> Outcome {
         match self {
             Self::Goal(args) => args.run(cx),
+            Self::Tui(args) => args.run(cx),
+            Self::Watch(args) => args.run(cx),
+            Self::Runs(args) => args.run(cx),
             Self::Wait(args) => args.run(cx),
             Self::Events(args) => args.run(cx),
             Self::Continue(args) => args.run(cx),

@@ -1,0 +1,7 @@
+//! What more than one page shows.
+
+pub mod activity;
+pub mod need;
+pub mod sheet;
+pub mod step;
+pub mod transcript;
