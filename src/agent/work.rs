@@ -106,8 +106,9 @@ async fn attempt(
     if end == End::Lingered {
         seen.notes.push("it stayed on after its result, and was ended".into());
     }
-    if with_key {
-        seen.notes.push("it was given the API key in the environment, which is billed".into());
+    let billed = Text::from("it billed an API key, not a subscription");
+    if with_key && !seen.notes.contains(&billed) {
+        seen.notes.push(billed);
     }
     let model = seen.model.as_deref().or(job.pick.model.as_deref());
     let price = || config.price(model, &account.name);

@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+mod agents;
 mod completions;
 mod demo;
 mod error;
@@ -43,6 +44,11 @@ enum Verb {
         verb: Option<workflow::Verb>,
     },
     Runs(workflow::runs::Args),
+    Pools(agents::pools::Args),
+    Strategy(agents::strategy::Args),
+    Provider(agents::provider::Args),
+    Doctor(agents::doctor::Args),
+    Setup(agents::setup::Args),
     Demo(demo::Args),
     Completions(completions::Args),
     /// Print the manual page
@@ -72,6 +78,11 @@ impl Verb {
             Self::Workflow { verb: None } => tui::Args::default().run(cx),
             Self::Workflow { verb: Some(verb) } => verb.run(cx),
             Self::Runs(args) => args.run(cx),
+            Self::Pools(args) => args.run(cx),
+            Self::Strategy(args) => args.run(cx),
+            Self::Provider(args) => args.run(cx),
+            Self::Doctor(args) => args.run(cx),
+            Self::Setup(args) => args.run(cx),
             Self::Demo(args) => args.run(cx),
             Self::DemoAgent(agent) => agent.run(),
             Self::Kernel(args) => args.run(cx),

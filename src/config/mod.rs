@@ -2,6 +2,7 @@
 
 mod account;
 mod connector;
+pub mod edit;
 mod events;
 mod file;
 mod matcher;

@@ -62,7 +62,7 @@ impl Actions {
     }
 
     fn begin(&mut self, id: Text, kind: ActionKind, now: Timestamp) -> Action {
-        self.close();
+        self.end_response();
         self.count += 1;
         self.tool_calls += u64::from(kind != ActionKind::Response);
         let id = if id.is_empty() { self.count.to_string().into() } else { id };
@@ -132,8 +132,14 @@ impl Actions {
         self.streaming = Some((action, text));
     }
 
-    /// Completes the response that was arriving in chunks.
+    /// The output has ended, so a call that is still open never will.
     pub fn close(&mut self) {
+        self.end_response();
+        let cut_off = |action| Action { status: ActionStatus::Failed, ..action };
+        self.changed.extend(self.running.drain(..).map(cut_off));
+    }
+
+    fn end_response(&mut self) {
         if let Some((action, text)) = self.streaming.take() {
             let detail = self.detail(Some(&text), RESPONSE_DETAIL_BYTES);
             self.changed.push(Action { status: ActionStatus::Completed, detail, ..action });

@@ -45,6 +45,7 @@ impl<'a> Template<'a> {
             "cwd" => text(&job.cwd),
             "bullswarmDir" => text(&self.config.home),
             "readable" => text(&job.readable),
+            "readableName" => text(job.readable.file_name().unwrap_or_default()),
             "inputs" => text(scratch().join(INPUTS_DIR)),
             "reportFile" => text(scratch().join(REPORT_FILE)),
             "level" => job.pick.reasoning.applied?.to_string(),

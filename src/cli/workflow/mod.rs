@@ -35,6 +35,7 @@ pub enum Verb {
     Cancel(request::Cancel),
     Redrive(request::Redrive),
     Rewind(rewind::Args),
+    Capabilities(super::agents::capabilities::Args),
 }
 
 impl Verb {
@@ -53,6 +54,7 @@ impl Verb {
             Self::Pause(args) => args.run(cx),
             Self::Resume(args) => args.run(cx),
             Self::Cancel(args) => args.run(cx),
+            Self::Capabilities(args) => args.run(cx),
             Self::Rewind(args) => args.run(cx),
             Self::Redrive(args) => args.run(cx),
         }

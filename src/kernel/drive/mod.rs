@@ -30,6 +30,7 @@ use crate::run::{Event, Record, Reset, ResetCause, Role, Run, RunStatus, Status}
 use crate::store::quota::Claim;
 use crate::store::{self, Journal, RunDir, StoreError, Watch};
 use crate::workspace::WorkspaceError;
+pub use signals::Listener as Signals;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KernelError {

@@ -1,0 +1,91 @@
+//! Changes config.toml, and keeps the user's comments and order.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+
+use super::{ConfigError, Settings, read_text, settings_file};
+
+/// A commented config.toml in which nothing is set.
+pub const TEMPLATE: &str = include_str!("template.toml");
+
+/// Sets each key of the table at `path`, or removes it for `None`. The home must exist.
+///
+/// The file is replaced whole, and only by a text that loads.
+pub fn set(
+    home: &Path,
+    path: &[&str],
+    keys: Vec<(&str, Option<Value>)>,
+) -> Result<(), ConfigError> {
+    let file = settings_file(home);
+    let invalid =
+        |message: String| ConfigError::Invalid { file: file.clone(), message: message.into() };
+    let unwritable = |error: io::Error| invalid(format!("cannot write it: {error}"));
+    let _turn = File::open(home).and_then(|dir| dir.lock().map(|()| dir)).map_err(unwritable)?;
+    let before = match read_text(&file) {
+        Err(error) if error.is_not_found() => String::new(),
+        other => other?,
+    };
+    let mut document: DocumentMut = before.parse().map_err(|error| invalid(format!("{error}")))?;
+    let is_new = path.iter().try_fold(document.as_item(), |item, name| item.get(name)).is_none();
+    let adds = keys.iter().any(|(_, value)| value.is_some());
+    if is_new && !adds {
+        return Ok(());
+    }
+    // A file of comments alone keeps them above its first table.
+    let header =
+        if document.is_empty() { std::mem::take(&mut document).to_string() } else { String::new() };
+    let mut table: &mut dyn TableLike = document.as_table_mut();
+    for name in path {
+        if !table.contains_key(name) {
+            let mut new = Table::new();
+            new.set_implicit(true);
+            table.insert(name, Item::Table(new));
+        }
+        let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
+        table = inner.ok_or_else(|| invalid(format!("`{name}` is not a table")))?;
+    }
+    // The comments of removed keys, which move to the end of the file.
+    let mut orphans = String::new();
+    for (key, value) in keys {
+        match (value, table.get_mut(key).and_then(Item::as_value_mut)) {
+            (Some(mut new), Some(old)) => {
+                *new.decor_mut() = old.decor().clone();
+                *old = new;
+            }
+            (Some(new), None) => drop(table.insert(key, Item::Value(new))),
+            (None, old) => {
+                let beside = old.and_then(|old| old.decor().suffix().cloned());
+                let above = table.key(key).and_then(|key| key.leaf_decor().prefix().cloned());
+                let texts = above.iter().chain(&beside).filter_map(|text| text.as_str());
+                orphans.extend(
+                    texts
+                        .filter(|text| text.contains('#'))
+                        .map(|text| format!("{}\n", text.trim())),
+                );
+                table.remove(key);
+            }
+        }
+    }
+    let gap = if header.trim().is_empty() { "" } else { "\n" };
+    let mut after = format!("{header}{gap}{document}{orphans}");
+    if before.contains("\r\n") {
+        after = after.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    Settings::parse(&after, &file)?;
+    replace(&file, &after).map_err(unwritable)
+}
+
+/// Through a symbolic link, since dotfiles often are one.
+fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let target = file.canonicalize().unwrap_or_else(|_| file.into());
+    let mut next = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(file))?;
+    next.write_all(text.as_bytes())?;
+    if let Ok(old) = fs::metadata(&target) {
+        next.as_file().set_permissions(old.permissions())?;
+    }
+    next.as_file().sync_all()?;
+    next.persist(target).map(drop).map_err(io::Error::from)
+}
