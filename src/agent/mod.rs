@@ -10,6 +10,8 @@ pub mod process;
 mod shell;
 mod stop;
 mod supervise;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod work;
 

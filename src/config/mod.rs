@@ -8,6 +8,8 @@ mod file;
 mod matcher;
 mod price;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::env;

@@ -5,6 +5,10 @@ mod meter;
 mod outlook;
 mod pick;
 mod pool;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 
 pub use demand::Demand;
 pub use meter::{Meter, Window};

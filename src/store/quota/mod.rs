@@ -5,6 +5,8 @@
 
 mod inflight;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
