@@ -11,7 +11,7 @@ use std::os::unix::fs::MetadataExt;
 
 use jiff::Timestamp;
 
-use super::{Loaded, run_dirs};
+use super::{Loaded, node, run_dirs};
 use crate::store::{Home, RunDir};
 use crate::view::{HANDBACK_WINDOW, Origin, Row};
 
@@ -36,7 +36,12 @@ pub(super) struct Stamp(u64);
 
 impl Stamp {
     pub fn of(dir: &RunDir) -> Self {
-        let found = dir.journal().metadata().or_else(|_| dir.path.metadata());
+        // The Node tool's truth is its state, and it may rewrite that without a new event.
+        let found = node::state_file(dir).metadata().or_else(|_| dir.journal().metadata());
+        Self::of_file(found.or_else(|_| dir.path.metadata()))
+    }
+
+    fn of_file(found: io::Result<fs::Metadata>) -> Self {
         let nanos = |it: &fs::Metadata| it.mtime().wrapping_mul(1_000_000_000) ^ it.mtime_nsec();
         Self(found.map_or(0, |it| nanos(&it) as u64 ^ it.len().rotate_left(40)))
     }
@@ -89,8 +94,11 @@ pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp
     let is_wanted = |until: i64| scope == Scope::All || now < until;
     let (mut kept, mut added) = (Vec::new(), Vec::new());
     for dir in run_dirs(home) {
-        let stamp = Stamp::of(&dir);
-        if let Some(line) = known.get(&*dir.id).filter(|line| line.stamp == stamp) {
+        let line = known.get(&*dir.id);
+        // Most runs are ours and unchanged, which one look at the journal shows.
+        let unchanged = line.filter(|line| line.stamp == Stamp::of_file(dir.journal().metadata()));
+        let stamp = unchanged.map_or_else(|| Stamp::of(&dir), |line| line.stamp);
+        if let Some(line) = line.filter(|line| line.stamp == stamp) {
             let row = is_wanted(line.current_until).then(|| serde_json::from_str(line.row));
             if let Ok(row) = row.transpose() {
                 kept.push(line.whole);

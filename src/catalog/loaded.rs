@@ -7,6 +7,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::node;
 use crate::run::{Action, RunStatus, Text};
 use crate::store::{Reader, RunDir, stream};
 use crate::view::{Observed, Row};
@@ -17,42 +18,72 @@ const STDERR_BYTES: u64 = 16 << 10;
 #[derive(Debug)]
 pub struct Loaded {
     pub seen: Observed,
-    reader: Reader,
+    source: Source,
+}
+
+#[derive(Debug)]
+enum Source {
+    Journal(Reader),
+    Node(node::Reader),
 }
 
 impl Loaded {
     /// Never fails: a run that can't be read has `seen.damage`.
     pub fn open(dir: RunDir) -> Self {
-        let mut loaded = Self { reader: Reader::new(&dir), seen: Observed::new(dir) };
+        let source = match node::wrote(&dir) {
+            true => Source::Node(node::Reader::default()),
+            false => Source::Journal(Reader::new(&dir)),
+        };
+        let mut loaded = Self { source, seen: Observed::new(dir) };
         loaded.refresh();
         loaded
     }
 
     /// Reads what was written since. True when anything is different.
     pub fn refresh(&mut self) -> bool {
-        let Self { seen, reader } = self;
+        let Self { seen, source } = self;
         let before = (seen.run().sequence(), seen.kernel_died, seen.damage.take());
-        let read = reader.read_each(|record| seen.story.push(record));
-        seen.damage = read.err().map(|error| error.to_string().into());
-        seen.kernel_died = seen.run().status.needs_kernel() && reader.writer_is_gone();
+        // One of their runs can be seen before it has a state.
+        if before.2.is_some() && matches!(source, Source::Journal(_)) && node::wrote(&seen.dir) {
+            *source = Source::Node(node::Reader::default());
+        }
+        let was_rewritten = match source {
+            Source::Node(reader) => reader.refresh(seen),
+            Source::Journal(reader) => {
+                let read = reader.read_each(|record| seen.story.push(record));
+                seen.damage = read.err().map(|error| error.to_string().into());
+                seen.kernel_died = seen.run().status.needs_kernel() && reader.writer_is_gone();
+                false
+            }
+        };
 
         let has_stopped = seen.kernel_died || seen.run().status == RunStatus::Interrupted;
         let stderr = has_stopped.then(|| last_lines(&seen.dir.stderr_log()).ok());
         seen.kernel_stderr = stderr.flatten().unwrap_or_default();
 
         let tails = seen.run().active().map(|(node, _, attempt)| {
-            let files = seen.dir.attempt(&node.id, attempt.start.attempt);
-            (node.id.clone(), stream::tail(&files.stream()))
+            let (id, number) = (&node.id, attempt.start.attempt);
+            let activity = match source {
+                Source::Journal(_) => stream::tail(&seen.dir.attempt(id, number).stream()),
+                Source::Node(reader) => reader.activity(&seen.dir, id, number),
+            };
+            (id.clone(), activity)
         });
         let activity: HashMap<_, _> = tails.collect();
         let was_heard = activity != seen.activity;
         seen.activity = activity;
-        was_heard || before != (seen.run().sequence(), seen.kernel_died, seen.damage.clone())
+        was_rewritten
+            || was_heard
+            || before != (seen.run().sequence(), seen.kernel_died, seen.damage.clone())
     }
 
     /// Every action that is kept of one attempt.
     pub fn transcript(&self, step: &str, attempt: u32) -> Vec<Action> {
-        stream::transcript(&self.seen.dir.attempt(step, attempt).stream())
+        let file = self.seen.dir.attempt(step, attempt).stream();
+        match self.source {
+            Source::Journal(_) => stream::transcript(&file),
+            Source::Node(_) => node::transcript(&file),
+        }
     }
 
     pub fn row(&self) -> Row {

@@ -3,6 +3,7 @@
 mod follower;
 mod index;
 mod loaded;
+pub mod node;
 
 use std::fs;
 

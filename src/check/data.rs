@@ -1,10 +1,11 @@
 //! The schema check: a data file against a JSON Schema.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::answer::{MAX_ERRORS, unfence};
 use crate::config::read_text;
-use crate::program::{DataFormat, Schema, parse_json};
+use crate::program::{DataFormat, Evidence, Invalid, Issue, Program, Schema, parse_json};
 use crate::run::Text;
 
 pub(super) enum Report {
@@ -18,8 +19,29 @@ pub(super) enum Report {
     Unusable(String),
 }
 
-/// Reads and compiles a schema file, or says why it is unusable.
-pub fn load_schema(path: &Path) -> Result<Schema, String> {
+/// Finds an unusable schema file now rather than after the work, unless a step may yet write it.
+pub fn schema_files(program: &Program, cwd: &Path) -> Result<(), Invalid> {
+    let writers = || program.steps.iter().filter(|step| step.lane.writes());
+    let named = writers().flat_map(|step| step.files.iter().chain(step.deliverable_paths()));
+    let mut settled: HashSet<_> = named.collect();
+    let one_writes_anywhere = writers().any(|step| step.files.is_empty());
+    let mut issues = Vec::new();
+    for (index, step) in program.steps.iter().enumerate() {
+        for (item, evidence) in step.evidence.iter().enumerate() {
+            if let Evidence::Schema { schema, .. } = evidence
+                && settled.insert(schema)
+                && (cwd.join(schema).exists() || !one_writes_anywhere)
+                && let Err(why) = load_schema(&cwd.join(schema))
+            {
+                let place = format!("steps[{index}].evidence[{item}].schema");
+                issues.push(Issue { place, message: Text::line(&why, 500).to_string() });
+            }
+        }
+    }
+    if issues.is_empty() { Ok(()) } else { Err(Invalid { issues }) }
+}
+
+fn load_schema(path: &Path) -> Result<Schema, String> {
     let text = read_file(path)?;
     let named = |why: String| format!("{}: {why}", path.display());
     let schema = parse_json(&text).map_err(|invalid| named(invalid.to_string()))?;

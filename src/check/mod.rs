@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use data::load_schema;
+pub use data::schema_files;
 pub use evidence::{Site, run_check};
 
 use crate::agent::Stop;

@@ -5,6 +5,7 @@ mod completions;
 mod demo;
 mod error;
 mod flags;
+mod home;
 mod kernel;
 mod output;
 mod tui;
@@ -49,6 +50,9 @@ enum Verb {
     Provider(agents::provider::Args),
     Doctor(agents::doctor::Args),
     Setup(agents::setup::Args),
+    /// See what the home holds, and free its space
+    #[command(subcommand)]
+    Home(home::Verb),
     Demo(demo::Args),
     Completions(completions::Args),
     /// Print the manual page
@@ -83,6 +87,7 @@ impl Verb {
             Self::Provider(args) => args.run(cx),
             Self::Doctor(args) => args.run(cx),
             Self::Setup(args) => args.run(cx),
+            Self::Home(verb) => verb.run(cx),
             Self::Demo(args) => args.run(cx),
             Self::DemoAgent(agent) => agent.run(),
             Self::Kernel(args) => args.run(cx),

@@ -1,14 +1,15 @@
 //! Gives a run its kernel: in this process, or in a detached one.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read};
 use std::process::{Command, Stdio};
 
 use super::ControlError;
-use super::executable::EXECUTABLE;
+use super::executable::{EXECUTABLE, commands};
 use crate::kernel;
 use crate::run::{Record, Run, RunStatus};
 use crate::store::{Home, Journal, Lease, RunDir, inbox};
+use crate::view::report;
 
 /// Is the run's kernel until the run stops, and returns the run as it was left.
 pub async fn host(
@@ -45,7 +46,12 @@ pub(super) async fn serve(dir: &RunDir, journal: &mut Journal) -> Result<bool, C
 
 /// Keeps `result.json` in step with the journal, from which it can always be made again.
 pub(super) fn store_result(dir: &RunDir, run: &Run) {
-    if !run.status.is_finished() {
+    let write = || {
+        let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(&dir.path)?);
+        serde_json::to_writer(&mut draft, &report::result(run, dir, &commands()))?;
+        io::Result::Ok(draft.into_inner()?.persist(dir.result())?)
+    };
+    if !run.status.is_finished() || write().is_err() {
         let _ = fs::remove_file(dir.result());
     }
 }

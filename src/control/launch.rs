@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::ControlError;
 use crate::catalog::{self, Scope};
+use crate::check;
 use crate::config::Config;
 use crate::program::{self, Program, Requirement};
 use crate::run::{CHECK_PREFIX, Caps, Event, Record, Run, Settings, Start, Text};
@@ -70,6 +71,7 @@ impl Launch {
                 Program { requirements: program::goal_requirements(&goal), ..Program::default() }
             }
         };
+        check::schema_files(&program, &cwd)?;
         if program.steps.is_empty() {
             settings.planning.get_or_insert_default();
             settings.caps = settings.caps.or(PLANNED_CAPS);
@@ -177,6 +179,9 @@ impl Prepared {
             Home::create_dir(&home.worktrees())?;
             let (place, copy) = (home.worktrees().join(&**run_id), self.config.project(cwd).copy);
             self.start.worktree = Some(branch::create(cwd, name, &place, &copy)?);
+        }
+        if self.start.worktree.is_none() {
+            self.start.uncommitted = branch::uncommitted(&self.start.cwd);
         }
         Ok(home.create_run(self.start.clone(), now)?)
     }

@@ -5,6 +5,7 @@ mod executable;
 mod follow;
 mod host;
 mod launch;
+mod prune;
 mod rewind;
 mod submit;
 
@@ -16,8 +17,9 @@ pub use executable::{NAME_HOME, commands};
 pub use follow::Following;
 pub use host::{detach, host};
 pub use launch::{Launch, Prepared, known_pool, program_for};
+pub use prune::{Inventory, Pruned, inventory, prune};
 pub use rewind::{Rewind, Rewound, rewind};
-pub use submit::{Answer, AppliedBy, cancel, delete, preview, submit};
+pub use submit::{Answer, AppliedBy, cancel, delete, preview, submit, view_only};
 
 use crate::config::ConfigError;
 use crate::kernel::KernelError;

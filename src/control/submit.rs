@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{ControlError, Following, Refusal, host};
-use crate::catalog::Loaded;
+use crate::catalog::{self, Loaded};
 use crate::kernel::request;
 use crate::program::Id;
 use crate::run::{Event, JOURNAL_VERSION, Request, Run};
 use crate::store::{Journal, Lease, RunDir, StoreError, cannot, inbox};
-use crate::view::Origin;
+use crate::view::{Origin, Row};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,22 +41,26 @@ pub fn preview(run: &Run, request: &Request) -> Result<Event, Refusal> {
     request::handle(run, &Id::default(), request)
 }
 
+/// The refusal for a run that the Node tool wrote.
+pub fn view_only(row: &Row) -> Option<ControlError> {
+    let (id, path) = (&row.short_id, &row.run_dir);
+    let why = match row.origin {
+        Origin::Native => return None,
+        Origin::Node => {
+            format!("run {id} was written by the Node tool: it can be viewed and cancelled here")
+        }
+        Origin::Legacy => format!(
+            "legacy authored-graph run {id}: its executor was removed in 0.27.0; files remain under {path}"
+        ),
+    };
+    Some(ControlError::ViewOnly(why.into()))
+}
+
 impl Following {
     /// Opens a run that this program may change.
     pub fn drivable(dir: &RunDir) -> Result<Self, ControlError> {
-        if !dir.journal().exists() || dir.path.join("state.json").exists() {
-            let row = Loaded::open(dir.clone()).row();
-            let (id, path) = (&row.short_id, dir.path.display());
-            let why = match row.origin {
-                Origin::Native => None,
-                Origin::Node => Some(format!(
-                    "run {id} was written by the Node tool: it can be viewed and cancelled here"
-                )),
-                Origin::Legacy => Some(format!(
-                    "legacy authored-graph run {id}: its executor was removed in 0.27.0; files remain under {path}"
-                )),
-            };
-            why.map_or(Ok(()), |why| Err(ControlError::ViewOnly(why.into())))?;
+        if !dir.journal().exists() || catalog::node::wrote(dir) {
+            view_only(&Loaded::open(dir.clone()).row()).map_or(Ok(()), Err)?;
         }
         let following = Self::open(dir)?;
         match following.run.start.version {
@@ -148,6 +152,17 @@ impl Answer {
 
 /// Cancels a run and waits for its workers to be gone. `true` when it had already finished.
 pub async fn cancel(dir: &RunDir, patience: Duration) -> Result<(Run, bool), ControlError> {
+    if catalog::node::wrote(dir) {
+        let mut theirs = Loaded::open(dir.clone());
+        let already_finished = theirs.seen.run().status.is_finished();
+        if theirs.seen.origin == Origin::Node && theirs.seen.damage.is_none() {
+            if !already_finished {
+                catalog::node::cancel(dir).map_err(cannot("write in", &dir.path))?;
+                theirs.refresh();
+            }
+            return Ok((theirs.seen.run().clone(), already_finished));
+        }
+    }
     loop {
         let mut answer = match submit(dir, &Request::Cancel, patience).await {
             Err(ControlError::Refused(_)) => return Ok((Following::open(dir)?.run, true)),

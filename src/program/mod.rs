@@ -3,6 +3,7 @@
 mod advice;
 mod answer;
 mod areas;
+pub mod contract;
 mod flow;
 mod goal;
 mod graph;

@@ -45,8 +45,7 @@ pub(super) fn mend(document: &mut Value, issues: &mut Issues) {
 }
 
 fn check(value: &mut Value, schema: &Value, place: Place, issues: &mut Issues) {
-    let mut forms = Vec::new();
-    collect_forms(schema, &mut forms);
+    let forms = forms(schema);
     if forms.iter().any(|form| form.get("type").is_none()) {
         return;
     }
@@ -170,10 +169,11 @@ fn check_bounds(size: f64, form: &Value, keys: [&str; 2], at: Place, issues: &mu
     false
 }
 
-fn collect_forms<'a>(schema: &'a Value, forms: &mut Vec<&'a Value>) {
+/// The alternatives that a schema allows.
+pub(super) fn forms(schema: &Value) -> Vec<&Value> {
     match schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
-        Some(alternatives) => alternatives.iter().for_each(|form| collect_forms(form, forms)),
-        None => forms.push(schema),
+        Some(alternatives) => alternatives.iter().flat_map(forms).collect(),
+        None => vec![schema],
     }
 }
 
@@ -187,8 +187,7 @@ fn likeness(value: &Value, form: &Value) -> (bool, usize) {
 
 /// The least value that has the schema's shape.
 fn stand_in(schema: &Value) -> Value {
-    let mut forms = Vec::new();
-    collect_forms(schema, &mut forms);
+    let forms = forms(schema);
     let form = forms[0];
     // Optional text stays present, so that it isn't then reported as missing.
     let is_text = types(form).next() == Some("string");
@@ -213,7 +212,7 @@ fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
     all.iter().filter(|item| !item.is_null())
 }
 
-fn types(form: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn types(form: &Value) -> impl Iterator<Item = &str> {
     one_or_many(&form["type"]).filter_map(Value::as_str)
 }
 
@@ -221,7 +220,7 @@ fn required(form: &Value) -> impl Iterator<Item = &str> {
     one_or_many(&form["required"]).filter_map(Value::as_str)
 }
 
-fn choices(form: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn choices(form: &Value) -> impl Iterator<Item = &Value> {
     one_or_many(&form["enum"]).chain(form.get("const"))
 }
 

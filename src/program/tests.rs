@@ -143,6 +143,13 @@ fn numbered_items_become_requirements() {
 }
 
 #[test]
+fn the_contracts_examples_are_valid_and_draw_no_advice() {
+    for example in [contract::example(), contract::dry_loop_example()] {
+        assert_eq!(advisories(&from_value(&example, &[]).unwrap()), []);
+    }
+}
+
+#[test]
 fn the_published_schema_is_current() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/program.schema.json");
     let current = format!("{:#}\n", json_schema());

@@ -27,30 +27,37 @@ pub struct Changes {
     pub skipped: Vec<Text>,
 }
 
-impl Changes {
-    /// Adds the work of a later attempt. Line counts are summed.
-    pub fn absorb(&mut self, later: &Self) {
-        let mut files: BTreeMap<_, _> =
-            self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
-        for file in &later.files {
-            let mut file = file.clone();
-            if let Some(earlier) = files.remove(&file.path) {
-                (file.added, file.removed) =
-                    (file.added + earlier.added, file.removed + earlier.removed);
-                file.kind = match (earlier.kind, file.kind) {
-                    (ChangeKind::Added, ChangeKind::Deleted) => continue,
-                    (ChangeKind::Added, _) => ChangeKind::Added,
-                    (_, ChangeKind::Deleted) => ChangeKind::Deleted,
-                    _ => ChangeKind::Modified,
-                };
+/// The work of several attempts together, oldest first. Line counts are summed.
+impl<'a> FromIterator<&'a Changes> for Changes {
+    fn from_iter<I: IntoIterator<Item = &'a Changes>>(attempts: I) -> Self {
+        let (mut files, mut others, mut sum) = (BTreeMap::new(), BTreeMap::new(), Self::default());
+        for later in attempts {
+            later.files.iter().for_each(|file| follow(&mut files, file));
+            others.extend(later.unattributed.iter().map(|file| (&file.path, file)));
+            sum.committed |= later.committed;
+            // An attempt that changed nothing says nothing of what was skipped.
+            if !later.skipped.is_empty() {
+                sum.skipped.clone_from(&later.skipped);
             }
-            files.insert(file.path.clone(), file);
         }
-        self.files = files.into_values().collect();
-        self.unattributed.clone_from(&later.unattributed);
-        self.committed |= later.committed;
-        self.skipped.clone_from(&later.skipped);
+        sum.unattributed =
+            others.into_values().filter(|it| !files.contains_key(&it.path)).cloned().collect();
+        Self { files: files.into_values().collect(), ..sum }
     }
+}
+
+fn follow<'a>(files: &mut BTreeMap<&'a Text, FileChange>, later: &'a FileChange) {
+    let mut file = later.clone();
+    if let Some(earlier) = files.remove(&later.path) {
+        (file.added, file.removed) = (file.added + earlier.added, file.removed + earlier.removed);
+        file.kind = match (earlier.kind, file.kind) {
+            (ChangeKind::Added, ChangeKind::Deleted) => return,
+            (ChangeKind::Added, _) => ChangeKind::Added,
+            (_, ChangeKind::Deleted) => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+    }
+    files.insert(&later.path, file);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -135,6 +135,9 @@ pub struct Start {
     pub cwd: PathBuf,
     /// Where the work happens instead, when the run has a branch of its own.
     pub worktree: Option<PathBuf>,
+    /// The first of the files that git saw as changed before any step ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<Text>,
     pub settings: Settings,
     /// Empty but for its requirements when the run plans for itself.
     pub program: Program,

@@ -13,6 +13,7 @@ mod planner;
 mod proof;
 mod quota;
 pub mod receipt;
+pub mod report;
 mod row;
 mod run;
 mod schedule;

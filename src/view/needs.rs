@@ -264,8 +264,13 @@ impl Commands {
                 pools = avoid.join(",");
                 vec!["step", "rerun", run, step, "--avoid", &pools]
             }
-            Request::Accept { step, reason, .. } => {
-                vec!["step", "accept", run, step, "--reason", reason]
+            Request::Accept { step, reason, requirements } => {
+                let named = requirements.iter().flat_map(|id| ["--requirement", id]);
+                ["step", "accept", run, step]
+                    .into_iter()
+                    .chain(named)
+                    .chain(["--reason", reason])
+                    .collect()
             }
             Request::Restart { step, .. } => vec!["step", "restart", run, step],
             Request::Revalidate { step, reason } => {

@@ -121,7 +121,7 @@ impl RunView {
             steps,
             requirements: run.ledger.iter().map(RequirementView::new).collect(),
             schedule: Track::all(seen),
-            history: None,
+            history: super::report::breadcrumb(run, commands),
             kernel_pid: run.kernel.as_ref().filter(|_| seen.has_kernel()).map(|kernel| kernel.pid),
             revision: run.revision,
             settings: run.settings().clone(),

@@ -29,6 +29,21 @@ fn locate(dir: &Path) -> Result<(Repository, PathBuf)> {
     Ok((repository, inside))
 }
 
+/// What differs from `HEAD` in `dir`, relative to the top of the repository.
+fn dirty(dir: &Path, untracked: &str) -> Result<Vec<PathBuf>> {
+    let status = git(dir, ["status", "--porcelain", "-z", "--no-renames", untracked, "--", "."])?;
+    let paths = status.split(|&byte| byte == 0).filter_map(|entry| entry.get("XY ".len()..));
+    Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
+}
+
+/// The first thousand uncommitted files and folders in `cwd`. None outside git.
+pub fn uncommitted(cwd: &Path) -> Vec<Text> {
+    let Ok((_, inside)) = locate(cwd) else { return Vec::new() };
+    let paths = dirty(cwd, "--untracked-files=normal").unwrap_or_default();
+    let within = paths.iter().filter_map(|path| path.strip_prefix(&inside).ok());
+    within.take(1_000).map(|path| if path == "" { ".".into() } else { shown(path) }).collect()
+}
+
 /// Refuses a branch that can't be made. Returns whether `cwd` has uncommitted changes, which
 /// the branch won't have.
 pub fn check(cwd: &Path, name: &str) -> Result<bool> {
@@ -69,14 +84,11 @@ pub fn commit(workdir: &Path, files: &[FileChange], message: &str) -> Result<Opt
     let _turn = lock_dir(&git_dir)?;
     // A change's path is only as shown; git has the exact bytes, and leaves out ignored files.
     let wanted: HashSet<_> = files.iter().map(|file| &file.path).collect();
-    let status =
-        git(&top, ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])?;
-    let dirty =
-        status.split_inclusive(|&byte| byte == 0).filter_map(|entry| entry.get("XY ".len()..));
-    let chosen = dirty.filter(|entry| {
-        let path = Path::new(OsStr::from_bytes(entry.strip_suffix(b"\0").unwrap_or(entry)));
-        path.strip_prefix(&inside).is_ok_and(|path| wanted.contains(&shown(path)))
-    });
+    let is_wanted =
+        |path: &&PathBuf| path.strip_prefix(&inside).is_ok_and(|it| wanted.contains(&shown(it)));
+    let dirty = dirty(&top, "--untracked-files=all")?;
+    let chosen =
+        dirty.iter().filter(is_wanted).flat_map(|path| [path.as_os_str().as_bytes(), b"\0"]);
     let chosen = chosen.collect::<Vec<_>>().concat();
     if chosen.is_empty() {
         return Ok(None);

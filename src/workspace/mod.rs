@@ -9,6 +9,7 @@ mod git;
 mod isolation;
 mod merge;
 mod objects;
+pub mod prune;
 mod restore;
 mod rules;
 mod scan;

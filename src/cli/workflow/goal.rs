@@ -13,7 +13,7 @@ use crate::control::{self, Answer, ControlError, Following, Launch};
 use crate::program;
 use crate::run::{Request, Run, RunStatus};
 use crate::store::{Lease, RunDir};
-use crate::view::receipt;
+use crate::view::{self, receipt};
 
 /// Start a run: from a goal alone, or from a program that you wrote
 #[derive(Debug, clap::Args)]
@@ -183,6 +183,15 @@ impl Mode {
 
 /// Says how a foreground run stopped.
 pub fn report(cx: &Context, dir: &RunDir, run: &Run) -> Outcome {
+    if run.status.is_finished() {
+        match cx.out.json {
+            true => cx.out.document(&view::report::result(run, dir, &cx.commands()))?,
+            false => {
+                cx.out.text(super::result::text(cx, &catalog::Loaded::open(dir.clone()).seen))?
+            }
+        }
+        return Ok(Exit::success_if(run.status == RunStatus::Completed));
+    }
     let commands = cx.commands();
     let next = receipt::next_command(run, &commands);
     let waiting: Vec<_> =
@@ -192,7 +201,7 @@ pub fn report(cx: &Context, dir: &RunDir, run: &Run) -> Outcome {
     let document = receipt::document(&format!("workflow-{}", run.status), run, keys);
     cx.out.either(&document, || format!("outcome: {}\nnext: {next}", run.status))?;
     Ok(match run.status {
-        RunStatus::Completed | RunStatus::Waiting | RunStatus::Paused => Exit::Success,
+        RunStatus::Waiting | RunStatus::Paused => Exit::Success,
         RunStatus::Interrupted => Exit::Interrupted,
         _ => Exit::Failed,
     })

@@ -1,9 +1,13 @@
 //! The verbs under `bullswarm workflow`.
 
+mod action;
 mod events;
 mod goal;
+mod history;
 mod list;
+mod plan;
 mod request;
+mod result;
 mod rewind;
 pub mod runs;
 mod show;
@@ -22,6 +26,13 @@ pub enum Verb {
     Tui(super::tui::Args),
     Watch(watch::Args),
     Runs(runs::Args),
+    /// Write and check programs
+    #[command(subcommand)]
+    Plan(plan::Verb),
+    History(history::Args),
+    /// Inspect one step
+    #[command(subcommand)]
+    Action(action::Verb),
     Wait(wait::Args),
     Events(events::Args),
     Continue(request::Continue),
@@ -45,6 +56,9 @@ impl Verb {
             Self::Tui(args) => args.run(cx),
             Self::Watch(args) => args.run(cx),
             Self::Runs(args) => args.run(cx),
+            Self::Plan(verb) => verb.run(cx),
+            Self::History(args) => args.run(cx),
+            Self::Action(verb) => verb.run(cx),
             Self::Wait(args) => args.run(cx),
             Self::Events(args) => args.run(cx),
             Self::Continue(args) => args.run(cx),

@@ -1,6 +1,6 @@
 //! The verbs under `workflow runs`. Without one, it lists.
 
-use super::{list, show};
+use super::{list, result, show};
 use crate::cli::{Context, Outcome};
 
 /// List runs, or look at one
@@ -20,6 +20,8 @@ pub struct Args {
 enum Verb {
     List(list::List),
     Show(show::Args),
+    Result(result::Args),
+    Delete(result::Delete),
 }
 
 impl Args {
@@ -27,6 +29,8 @@ impl Args {
         match self.verb.unwrap_or(Verb::List(self.list)) {
             Verb::List(args) => args.run(cx),
             Verb::Show(args) => args.run(cx),
+            Verb::Result(args) => args.run(cx),
+            Verb::Delete(args) => args.run(cx),
         }
     }
 }

@@ -220,7 +220,5 @@ fn rechecked_try<'a>(step: &'a StepRun, attempt: &Attempt) -> &'a [Attempt] {
 fn produced(step: &StepRun) -> Changes {
     let isolated = step.attempts.last().is_some_and(|attempt| attempt.tree.is_some());
     let attempts = standing(step).iter().filter(|it| it.end.is_none() || !isolated);
-    let mut produced = Changes::default();
-    attempts.filter_map(Attempt::changes).for_each(|changes| produced.absorb(changes));
-    produced
+    attempts.filter_map(Attempt::changes).collect()
 }

@@ -5,9 +5,11 @@ use std::io;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::cli::workflow::result::quota_left;
 use crate::cli::{Context, Output};
 use crate::run::Status;
 use crate::store;
+use crate::view::report;
 use crate::view::units::{bytes, count, dotted, elapsed};
 use crate::view::{
     Commands, Mark, Moment, Need, NeedKind, Observed, Row, RunView, Standing, Weight, receipt,
@@ -148,7 +150,9 @@ impl Printer {
         };
         let waiting: Vec<_> = run.waiting_for().map(|node| &node.id).collect();
         let mut lines = Vec::new();
-        {
+        if standing.is_finished() {
+            lines.push(report::text(seen, &self.commands, &quota_left(&seen.dir.home, run)));
+        } else {
             lines.push(format!("outcome: {standing}"));
             lines.extend(reason.iter().map(|reason| format!("reason: {reason}")));
             lines.extend(

@@ -1,0 +1,47 @@
+//! What a caller reads once a run has stopped: the result, its summary, the verdict, the history.
+
+mod action;
+mod handback;
+mod history;
+mod result;
+mod summary;
+mod tally;
+mod text;
+mod verdict;
+
+use serde_json::Value;
+
+pub use action::action;
+pub use history::{History, Scope, breadcrumb};
+pub use result::result;
+pub use summary::{SUMMARY_BYTES, summary};
+pub use text::{saved_rounds, text};
+pub use verdict::{verdict, verdict_text};
+
+use super::Commands;
+use crate::run::{Node, Role, Run, StepRun};
+
+/// The steps that a report lists. The planner's turns are decisions, not work.
+fn actions(run: &Run) -> impl Iterator<Item = (&Node, &StepRun)> + Clone {
+    run.steps().filter(|(_, step)| step.role != Role::Planner)
+}
+
+fn full_result_command(run: &Run, commands: &Commands) -> String {
+    commands.workflow(&["runs", "result", &run.start.short_id, "--json"])
+}
+
+/// Removes those of `keys` that are null: they are present only where they apply.
+fn sparse(mut object: Value, keys: &[&str]) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|key, value| !(value.is_null() && keys.contains(&key.as_str())));
+    }
+    object
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn words(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
