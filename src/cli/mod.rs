@@ -6,8 +6,11 @@ mod demo;
 mod error;
 mod flags;
 mod home;
+mod integrate;
 mod kernel;
+mod mcp;
 mod output;
+mod run;
 mod tui;
 mod workflow;
 
@@ -39,6 +42,7 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 enum Verb {
     Tui(tui::Args),
+    Run(Box<run::Args>),
     /// Start, follow and steer runs of many steps
     Workflow {
         #[command(subcommand)]
@@ -54,6 +58,8 @@ enum Verb {
     #[command(subcommand)]
     Home(home::Verb),
     Demo(demo::Args),
+    Mcp(mcp::Args),
+    Integrate(integrate::Args),
     Completions(completions::Args),
     /// Print the manual page
     Man,
@@ -88,6 +94,9 @@ impl Verb {
             Self::Doctor(args) => args.run(cx),
             Self::Setup(args) => args.run(cx),
             Self::Home(verb) => verb.run(cx),
+            Self::Run(args) => args.run(cx),
+            Self::Mcp(args) => args.run(cx),
+            Self::Integrate(args) => args.run(cx),
             Self::Demo(args) => args.run(cx),
             Self::DemoAgent(agent) => agent.run(),
             Self::Kernel(args) => args.run(cx),

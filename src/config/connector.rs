@@ -63,6 +63,7 @@ pub struct Connector {
     pub api_key_env: Vec<String>,
     pub sign_in: Option<SignIn>,
     pub accounts: Option<AccountDirs>,
+    pub skills: Option<Skills>,
     /// Pools in one group share a sign-in, and so its failures.
     pub credential_group: Option<String>,
     pub model: Option<String>,
@@ -121,6 +122,15 @@ pub struct AccountDirs {
     pub prefix: Option<String>,
     #[serde(default)]
     pub markers: Vec<String>,
+}
+
+/// Where the CLI looks for the user's skills.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Skills {
+    pub dir: String,
+    /// The same place within an account's own directory.
+    pub in_account: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

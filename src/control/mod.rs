@@ -8,6 +8,7 @@ mod launch;
 mod prune;
 mod rewind;
 mod submit;
+mod task;
 
 use std::io;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use launch::{Launch, Prepared, known_pool, program_for};
 pub use prune::{Inventory, Pruned, inventory, prune};
 pub use rewind::{Rewind, Rewound, rewind};
 pub use submit::{Answer, AppliedBy, cancel, delete, preview, submit, view_only};
+pub use task::verdict;
 
 use crate::config::ConfigError;
 use crate::kernel::KernelError;

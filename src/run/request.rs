@@ -31,10 +31,11 @@ pub enum Request {
         step: Id,
         summary: Option<Text>,
     },
-    /// Replaces the program that was exported at `revision`.
+    /// Replaces the program that was exported at `revision`, along with this unread `steering`.
     Revise {
         program: Value,
         revision: u32,
+        steering: Vec<Id>,
         rerun: Vec<Id>,
         summary: Option<Text>,
     },

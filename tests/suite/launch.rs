@@ -8,7 +8,7 @@ use crate::harness::{HOLD, Sandbox, is_running, wait_for};
 fn a_dependent_reads_its_dependencys_output() {
     let sandbox = Sandbox::new();
     let read_output =
-        r#"sh: cat "$(sed -n 's/.*"outputFile":"\([^"]*\)".*/\1/p' "$task")" > copy.txt"#;
+        r#"sh: cat "$(sed -n 's/^.{.*"outputFile":"\([^"]*\)".*/\1/p' "$task")" > copy.txt"#;
     let run = sandbox.finish(
         json!({ "steps": [
             { "id": "look", "prompt": "sh: echo the parser drops decimals" },
@@ -205,9 +205,13 @@ fn every_command_in_the_launch_document_runs_as_pasted() {
         assert!(launch["instructions"][path]["command"].is_string());
     }
     sandbox.write("part.json", r#"{"steps": [{"id": "more", "run": "true"}]}"#);
-    ["inspect", "events", "dashboard", "steer", "add"].map(paste);
+    for key in ["inspect", "events", "dashboard", "steer", "add"] {
+        paste(key);
+    }
     sandbox.release();
-    ["watch", "summary", "result", "cancel"].map(paste);
+    for key in ["watch", "summary", "result", "cancel"] {
+        paste(key);
+    }
 }
 
 #[test]

@@ -304,7 +304,7 @@ fn a_bad_proposal_gets_one_correction_turn_and_then_ends_in_a_clear_reason() {
     let cases = [
         ("echo I would first fix the parser, and then test it.".into(), "answer"),
         (plan(json!([step("a".into(), &["b"]), step("b".into(), &["a"])])), "cycle"),
-        (plan((0..10_000).map(|n| step(format!("s{n}"), &[])).collect()), "KiB"),
+        (plan((0..10_000).map(|n| step(format!("s{n}"), &[])).collect()), "10000 steps"),
         (plan((0..101).map(|n| step(format!("s{n}"), &[])).collect()), "--max-actions is 100"),
         (plan(json!([{ "id": "a", "run": "touch owned" }])), "steps[0].run"),
         (

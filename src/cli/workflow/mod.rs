@@ -8,6 +8,7 @@ mod list;
 mod plan;
 mod request;
 mod result;
+mod revise;
 mod rewind;
 pub mod runs;
 mod show;
@@ -16,7 +17,7 @@ mod wait;
 mod watch;
 
 pub use goal::report;
-pub use request::cancel;
+pub use request::{PATIENCE, cancel};
 
 use super::{Context, Outcome};
 

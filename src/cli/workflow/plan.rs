@@ -24,6 +24,8 @@ pub enum Verb {
     /// Print the JSON Schema of a program
     #[command(after_help = "Example:\n  bullswarm workflow plan schema > program.schema.json")]
     Schema,
+    Export(super::revise::Export),
+    Revise(super::revise::Revise),
 }
 
 impl Verb {
@@ -31,6 +33,8 @@ impl Verb {
         match self {
             Self::Contract(args) => args.run(cx),
             Self::Validate(args) => args.run(cx),
+            Self::Export(args) => args.run(cx),
+            Self::Revise(args) => args.run(cx),
             Self::Schema => Ok(cx.out.document(program::json_schema()).map(|()| Exit::Success)?),
         }
     }

@@ -55,8 +55,14 @@ pub fn handle(run: &Run, id: &Id, request: &Request) -> Result<Event, Refusal> {
             Some(part) => add(run, &part, Author::Agent, summary),
             None => refuse(format!("{step} has no checked answer")),
         },
-        Request::Revise { program, revision, rerun, summary } => {
-            revise::revise(run, program, *revision, rerun, summary)
+        Request::Revise { program, revision, steering, rerun, summary } => {
+            let (steering, rerun, summary) = (steering.clone(), rerun.clone(), summary.clone());
+            revise::revise(
+                run,
+                program,
+                *revision,
+                Revision { steering, rerun, summary, ..Revision::default() },
+            )
         }
         Request::Rerun { step, avoid } => steps::rerun(run, step, avoid),
         Request::Accept { step, reason, requirements } => {

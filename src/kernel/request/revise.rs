@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Refusal, find, refuse};
 use crate::program::{self, Id, Program, Step};
-use crate::run::{Event, Revision, Run, Text};
+use crate::run::{Event, Revision, Run};
 
 pub const EXPORT_VERSION: &str = "bullswarm.workflow.plan-export.v1";
 
@@ -41,13 +41,9 @@ fn keep_changed<T: PartialEq>(
     edited.retain(|item| old.get(id(item)) != Some(&item));
 }
 
-pub fn revise(
-    run: &Run,
-    edited: &Value,
-    base: u32,
-    rerun: &[Id],
-    summary: &Option<Text>,
-) -> Result<Event, Refusal> {
+/// `asked` holds what the caller said besides the edit.
+pub fn revise(run: &Run, edited: &Value, base: u32, asked: Revision) -> Result<Event, Refusal> {
+    let rerun = &asked.rerun;
     if base != run.revision {
         let now = run.revision;
         return refuse(format!(
@@ -97,19 +93,9 @@ pub fn revise(
             return refuse(format!("--rerun {id}: it is not in the revised plan"));
         }
     }
-    let steering: Vec<_> = run.unread_steering().map(|steering| steering.id.clone()).collect();
     let is_empty = part == Program { defaults: part.defaults.clone(), ..Program::default() };
-    if is_empty && removed.is_empty() && rerun.is_empty() && steering.is_empty() {
+    if is_empty && removed.is_empty() && rerun.is_empty() && asked.steering.is_empty() {
         return refuse("the revision changes nothing");
     }
-    let (rerun, summary) = (rerun.to_vec(), summary.clone());
-    Ok(Event::ProgramRevised(Box::new(Revision {
-        part,
-        removed,
-        rerun,
-        recheck,
-        steering,
-        summary,
-        ..Revision::default()
-    })))
+    Ok(Event::ProgramRevised(Box::new(Revision { part, removed, recheck, ..asked })))
 }

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # The fake agent. It runs the first line of its task that starts with "sh: ", and replies with what
 # that prints. $task is the task file.
 task=$1

@@ -287,3 +287,16 @@ pub fn samples() -> Option<PathBuf> {
     Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples"))
         .filter(|path| path.is_dir())
 }
+
+/// Fails unless a generated file of the project holds `current`. `UPDATE_DOCS=1` rewrites it.
+#[track_caller]
+pub fn assert_current(file: &str, current: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        write(&path, current);
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == current,
+        "{file} is stale: UPDATE_DOCS=1 cargo test"
+    );
+}

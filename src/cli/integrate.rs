@@ -1,0 +1,176 @@
+//! `bullswarm integrate`: the skill that teaches an agent CLI to call Bullswarm.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+use strum::Display;
+
+use super::{Context, Error, Exit, Outcome};
+use crate::config::{Account, Config};
+use crate::store::cannot;
+use crate::view::Commands;
+
+const SKILL: &str = include_str!("../../skill/SKILL.md");
+/// Begins the file's last line. The checksum after it tells our file from one that was edited.
+const SEAL: &str = "<!-- Installed by `bullswarm integrate`, which leaves it alone once edited: ";
+
+/// Teach your agent CLIs to call Bullswarm, with a short skill
+#[derive(Debug, clap::Args)]
+#[command(after_help = "A file that Bullswarm didn't write, or that you edited, is never changed.
+
+Examples:
+  bullswarm integrate status
+  bullswarm integrate install --yes --agents claude-code,codex")]
+pub struct Args {
+    action: Action,
+    /// Only these CLIs [default: all that are installed]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    agents: Vec<String>,
+    /// Really install or remove
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Display)]
+#[strum(serialize_all = "lowercase")]
+enum Action {
+    Install,
+    Status,
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum State {
+    Missing,
+    Installed,
+    /// Ours, from another version or another place.
+    Outdated,
+    /// Not ours, or edited since.
+    Foreign,
+}
+
+fn sealed(body: &str) -> String {
+    format!("{body}{SEAL}{} -->\n", &blake3::hash(body.as_bytes()).to_hex()[..16])
+}
+
+/// The skill, with commands that name the running executable.
+fn skill(commands: &Commands) -> String {
+    let launcher = commands.line(&[]);
+    sealed(
+        &(SKILL
+            .replace("`bullswarm ", &format!("`{launcher} "))
+            .replace("\nbullswarm ", &format!("\n{launcher} "))
+            + "\n"),
+    )
+}
+
+fn state_of(file: &Path, current: &str) -> State {
+    let is_ours = |text: &str| text.rsplit_once(SEAL).is_some_and(|(body, _)| sealed(body) == text);
+    match fs::read_to_string(file) {
+        // A link leads into somebody else's files.
+        _ if file.ancestors().take(2).any(Path::is_symlink) => State::Foreign,
+        Ok(text) if text == current => State::Installed,
+        Ok(text) if is_ours(&text) => State::Outdated,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => State::Missing,
+        _ => State::Foreign,
+    }
+}
+
+/// Where this account's CLI looks for our skill.
+fn skill_file(config: &Config, account: &Account) -> Option<PathBuf> {
+    let skills = account.connector.skills.as_ref()?;
+    let variable = account.connector.accounts.as_ref().map(|accounts| &accounts.env);
+    let moved = variable
+        .and_then(|name| account.env.get(name).cloned().or_else(|| std::env::var(name).ok()));
+    let dir = match moved.zip(skills.in_account.as_ref()) {
+        Some((account_dir, inside)) => config.machine.expand(&account_dir).join(inside),
+        None => config.machine.expand(&skills.dir),
+    };
+    dir.is_absolute().then(|| dir.join("bullswarm/SKILL.md"))
+}
+
+fn apply(action: Action, file: &Path, state: State, skill: &str) -> io::Result<State> {
+    let folder = file.parent().unwrap_or(file);
+    match (action, state) {
+        (Action::Install, State::Missing | State::Outdated) => {
+            fs::create_dir_all(folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all(skill.as_bytes())?;
+            if state == State::Missing {
+                draft.persist_noclobber(file)
+            } else {
+                draft.persist(file)
+            }?;
+            Ok(State::Installed)
+        }
+        (Action::Remove, State::Installed | State::Outdated) => {
+            fs::remove_file(file)?;
+            // It stays if the user keeps anything else in it.
+            let _ = fs::remove_dir(folder);
+            Ok(State::Missing)
+        }
+        _ => Ok(state),
+    }
+}
+
+impl Args {
+    pub fn run(self, cx: &Context) -> Outcome {
+        let (config, skill) = (Config::load(cx.home.path())?, skill(&cx.commands()));
+        let files = self.files(&config)?;
+        if self.action != Action::Status && !self.yes {
+            let listed: String =
+                files.keys().map(|file| format!("\n  {}", file.display())).collect();
+            return Err(Error::usage(format!("add --yes to {} these:{listed}", self.action)));
+        }
+        let (mut rows, mut lines, mut ok) = (Vec::new(), Vec::new(), true);
+        for (file, pool) in &files {
+            let state = apply(self.action, file, state_of(file, &skill), &skill)
+                .map_err(cannot("change", file))?;
+            ok &= !(self.action == Action::Install && state == State::Foreign);
+            let note =
+                if state == State::Foreign { " (not ours, or edited: left alone)" } else { "" };
+            lines.push(format!("{pool:<14} {state:<10} {}{note}", file.display()));
+            rows.push(json!({ "agent": pool, "state": state, "file": file }));
+        }
+        let document =
+            json!({ "action": format!("integrate-{}", self.action), "ok": ok, "agents": rows });
+        cx.out.either(&document, || {
+            if lines.is_empty() {
+                "no installed agent CLI takes a skill".into()
+            } else {
+                lines.join("\n")
+            }
+        })?;
+        Ok(Exit::success_if(ok))
+    }
+
+    /// Each skill file that is meant, with the pool that reads it.
+    fn files<'a>(&self, config: &'a Config) -> Result<BTreeMap<PathBuf, &'a str>, Error> {
+        let is_named = |account: &Account, name: &str| {
+            [&account.name, &account.connector.name, account.connector.bin()].contains(&name)
+        };
+        let takers = config
+            .accounts
+            .iter()
+            .filter_map(|account| Some((skill_file(config, account)?, account)));
+        if let Some(name) =
+            self.agents.iter().find(|name| !takers.clone().any(|(_, it)| is_named(it, name)))
+        {
+            let known: Vec<_> = takers.map(|(_, account)| account.name.as_str()).collect();
+            return Err(Error::usage(format!(
+                "{name} is not an installed CLI that takes a skill; these are: {}",
+                known.join(", ")
+            )));
+        }
+        let wanted = takers.filter(|(_, it)| {
+            self.agents.is_empty() || self.agents.iter().any(|name| is_named(it, name))
+        });
+        Ok(wanted.map(|(file, account)| (file, account.name.as_str())).collect())
+    }
+}
