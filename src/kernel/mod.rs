@@ -7,4 +7,4 @@ pub mod request;
 mod simulation;
 mod task;
 
-pub use drive::{KernelError, Listener, Outside, Signals, drive, serve_inbox, wind_down};
+pub use drive::{KernelError, Outside, Signals, drive, serve_inbox, wind_down};

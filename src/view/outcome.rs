@@ -123,6 +123,7 @@ pub fn diff_stat(changes: &Changes) -> String {
         files.iter().fold((0, 0), |sum, it| (sum.0 + it.added, sum.1 + it.removed));
     match files.len() {
         0 => String::new(),
+        number if added + removed == 0 => count(number, "file"),
         number => format!("{} +{added} -{removed}", count(number, "file")),
     }
 }

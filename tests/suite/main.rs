@@ -5,12 +5,16 @@
 mod callers;
 mod flow;
 pub mod harness;
+mod home;
 mod launch;
 mod layers;
 mod limits;
+mod node_runs;
 mod planner;
+mod programs;
 mod recovery;
 mod reference;
 mod requests;
+mod results;
 mod undo;
 mod usage;

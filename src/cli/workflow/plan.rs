@@ -10,7 +10,7 @@ use crate::check::{Site, run_check};
 use crate::cli::flags::{self, GoalFlags};
 use crate::cli::{Context, Error, Exit, Outcome, block_on};
 use crate::control::{ControlError, Launch};
-use crate::kernel::Listener;
+use crate::kernel::Signals;
 use crate::program::{self, Evidence, Id, Program, contract};
 use crate::run::{EvidenceResult, EvidenceStatus, Settings};
 use crate::view::receipt::merged;
@@ -188,7 +188,7 @@ async fn try_each<'a>(
 ) -> Result<Vec<(&'a Id, EvidenceResult)>, Error> {
     let (scratch, stop) = (tempfile::tempdir()?, Stop::default());
     // A check has a process group of its own, which Ctrl-C doesn't reach.
-    let (mut signals, stopper) = (Listener::start()?, stop.clone());
+    let (mut signals, stopper) = (Signals::start()?, stop.clone());
     tokio::spawn(async move {
         signals.next().await;
         stopper.request();

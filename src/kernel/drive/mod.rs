@@ -10,8 +10,6 @@ mod site;
 mod stages;
 mod stalls;
 
-pub use signals::Listener;
-
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -117,7 +115,7 @@ impl<'a> Kernel<'a> {
     }
 
     async fn dispatch(&mut self) -> Result<(), KernelError> {
-        let mut signals = Listener::start().map_err(KernelError::Signals)?;
+        let mut signals = Signals::start().map_err(KernelError::Signals)?;
         let inbox = Watch::new(&[&self.site.dir.inbox()]);
         let _awake = self.journal.run().settings().unattended.then(awake::keep_awake);
         self.attach().await?;
