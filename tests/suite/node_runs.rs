@@ -50,8 +50,7 @@ fn the_sample_home_opens_and_no_byte_of_it_changes() {
         (&json!("command"), &json!(1_470_807))
     );
     assert!(
-        column(&waiting["timeline"], "type")
-            .ends_with("loop.passed stage.completed gate.waiting"),
+        column(&waiting["timeline"], "type").ends_with("loop.passed stage.completed gate.waiting"),
         "{:#}",
         waiting["timeline"]
     );
