@@ -29,6 +29,7 @@ pub struct Site<'a> {
     pub out_file: &'a Path,
     pub log: PathBuf,
     pub tag: &'a str,
+    pub env: &'a [(String, String)],
 }
 
 /// Runs every check in order, going on past a failure unless it changed the work.
@@ -68,7 +69,7 @@ async fn run_guarded(
     results: &mut [EvidenceResult],
     stop: &Stop,
 ) -> Result<(), String> {
-    let Subject { step, cwd, run_dir, out_file, tag, workspace, .. } = *subject;
+    let Subject { step, cwd, run_dir, out_file, tag, env, workspace, .. } = *subject;
     let work = work_files(subject);
     let mut saved = None;
     for (result, number) in results.iter_mut().zip(1..) {
@@ -76,7 +77,7 @@ async fn run_guarded(
             break;
         }
         let log = run_dir.join(format!("{}-{number}.log", subject.log_stem));
-        let site = Site { step_id: &step.id, cwd, run_dir, out_file, log, tag };
+        let site = Site { step_id: &step.id, cwd, run_dir, out_file, log, tag, env };
         if matches!(result.declared, Evidence::Schema { .. }) {
             *result = run_check(&result.declared, site, stop).await;
             continue;
@@ -173,7 +174,7 @@ async fn run_command(
     let command = Shell {
         line: line.into(),
         cwd: site.cwd.into(),
-        env: env.map(|(name, value)| (name.into(), value.into())).into(),
+        env: [&env.map(|(name, value)| (name.into(), value.into())), site.env].concat(),
         log_file: site.log,
         timeout: Some(timeout),
         tag: site.tag.into(),

@@ -42,6 +42,8 @@ pub struct Subject<'a> {
     pub evidence_decides_loop: bool,
     /// Marks the checks' processes.
     pub tag: &'a str,
+    /// What the worker was told through its environment.
+    pub env: &'a [(String, String)],
 }
 
 pub async fn judge(subject: Subject<'_>, stop: Stop) -> Judgement {

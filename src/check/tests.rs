@@ -37,6 +37,7 @@ impl Case {
         let produced =
             workspace.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap();
         let subject = Subject {
+            env: &[],
             step,
             worked: &self.worked,
             reply: self.reply,

@@ -62,6 +62,7 @@ enum Verb {
     Integrate(integrate::Args),
     Completions(completions::Args),
     /// Print the manual page
+    #[command(after_help = "Example:\n  bullswarm man | man -l -")]
     Man,
     #[command(hide = true)]
     Kernel(kernel::Args),

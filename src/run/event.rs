@@ -258,6 +258,9 @@ pub struct Retry {
     pub same_pool: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Timestamp>,
+    /// It waits only for a pool, so one that is free sooner ends the wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub until_pool: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -67,7 +67,8 @@ impl Run {
 
             Event::StepExpanded { action_id, children } => self.expand(action_id, children)?,
             Event::StepWaiting { action_id, until, why } => {
-                self.step_mut(action_id)?.asleep = Some((*until, why.clone()));
+                let step = self.step_mut(action_id)?;
+                (step.asleep, step.wakes_early) = (Some((*until, why.clone())), true);
                 self.set(action_id, Status::Waiting, Some(why.clone()));
             }
             Event::StepFinished(end) => {

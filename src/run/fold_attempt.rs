@@ -62,7 +62,7 @@ impl Run {
         // A difference while nothing ran is somebody's edit, made before this attempt began.
         let seen = self.last_seen.replace(before.clone());
         if alone && seen.is_some_and(|seen| seen != *before) {
-            self.tree_changed(started - 1);
+            self.tree_changed(started - 1, "the workspace was changed between steps");
         }
         Some(())
     }
@@ -89,23 +89,31 @@ impl Run {
         }
         self.last_seen = Some(after.clone());
         let step = self.node(id)?.step()?;
-        // What a test run adds is a by-product, and the user's own check may touch what it likes.
-        let counts = |kind| step.def.lane.writes() || kind != ChangeKind::Added;
-        let mut files = changes.files.iter().chain(&changes.unattributed);
-        if step.role != Role::Check && files.any(|file| counts(file.kind)) {
-            self.tree_changed(self.sequence());
+        let (writes, is_check) = (step.def.lane.writes(), step.role == Role::Check);
+        let mut work = None;
+        // Running tests leaves files behind, and must not void the evidence that it is run for.
+        for file in changes.files.iter().chain(&changes.unattributed) {
+            if is_check || !writes && (file.unsaved || file.kind == ChangeKind::Added) {
+                self.by_products.insert(file.path.clone());
+            } else if writes || !self.by_products.contains(&file.path) {
+                work.get_or_insert(&file.path);
+            }
+        }
+        if let Some(path) = work {
+            self.tree_changed(self.sequence(), &format!("{path} changed during {id}"));
         }
         Some(())
     }
 
-    fn tree_changed(&mut self, sequence: u64) {
+    fn tree_changed(&mut self, sequence: u64, why: &str) {
         self.tree_changes.push(sequence);
-        if self.settings().planning.is_some() {
-            self.ledger.iter_mut().for_each(|entry| entry.affect(sequence));
-        } else {
-            let by_check =
-                |entry: &&mut super::Entry| entry.requirement.id.starts_with(CHECK_PREFIX);
-            self.ledger.iter_mut().filter(by_check).for_each(|entry| entry.affect(sequence));
+        let is_planned = self.settings().planning.is_some();
+        for entry in self
+            .ledger
+            .iter_mut()
+            .filter(|it| is_planned || it.requirement.id.starts_with(CHECK_PREFIX))
+        {
+            entry.affect(sequence, why);
         }
     }
 
@@ -121,13 +129,13 @@ impl Run {
 
         let failure = end.judgement.failure.as_ref();
         if isolated && changed && failure.is_none() {
-            self.tree_changed(sequence);
+            self.tree_changed(sequence, &format!("{} was merged", end.action_id));
         }
         let def = self.nodes()[index].step()?.def.clone();
         for entry in self.ledger.iter_mut().filter(|it| def.affects.contains(&it.requirement.id)) {
             let already = self.start.settings.planning.is_some() && changed;
             if (failure.is_none() || changed) && !already {
-                entry.affect(sequence);
+                entry.affect(sequence, &format!("{} affects it", end.action_id));
             }
         }
 
@@ -143,6 +151,7 @@ impl Run {
         }
         let step = self.graph.nodes[index].step_mut()?;
         step.asleep = retry.not_before.map(|until| (until, failure.message.clone()));
+        step.wakes_early = retry.until_pool;
         step.recheck = step.attempts.last()?.start.rechecks.is_some();
         let status = match retry.not_before {
             Some(_) => Status::Waiting,

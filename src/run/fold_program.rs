@@ -59,7 +59,7 @@ impl Run {
             match self.ledger.iter_mut().find(|entry| entry.requirement.id == requirement.id) {
                 Some(entry) => {
                     entry.requirement = requirement;
-                    entry.affect(sequence);
+                    entry.affect(sequence, "its text was amended");
                 }
                 None => self.ledger.push(Entry::new(requirement)),
             }

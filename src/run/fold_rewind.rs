@@ -58,7 +58,9 @@ impl Run {
     /// No verdict outlives a restored workspace.
     fn forget_workspace(&mut self) {
         let sequence = self.sequence();
-        self.ledger.iter_mut().for_each(|entry| entry.affect(sequence));
+        self.ledger
+            .iter_mut()
+            .for_each(|entry| entry.affect(sequence, "the workspace was restored"));
         (self.last_seen, self.verified) = (None, false);
     }
 }

@@ -70,15 +70,24 @@ pub struct Entry {
     pub accepted: Option<Accepted>,
     /// The sequence of the latest such work.
     pub affected_at: u64,
+    affected_by: Text,
 }
 
 impl Entry {
     pub(super) fn new(requirement: Requirement) -> Self {
-        Self { requirement, work_revision: 0, recorded: Vec::new(), accepted: None, affected_at: 0 }
+        Self {
+            requirement,
+            work_revision: 0,
+            recorded: Vec::new(),
+            accepted: None,
+            affected_at: 0,
+            affected_by: Text::default(),
+        }
     }
 
-    pub(super) fn affect(&mut self, sequence: u64) {
+    pub(super) fn affect(&mut self, sequence: u64, why: &str) {
         self.work_revision += 1;
+        self.affected_by = Text::line(why, 150);
         self.affected_at = self.affected_at.max(sequence);
     }
 
@@ -120,7 +129,7 @@ impl Entry {
                 .map(|it| Text::line(it, 200))
                 .unwrap_or_default(),
             None if self.recorded.is_empty() => "no step has judged it".into(),
-            None => "its evidence is older than the work".into(),
+            None => format!("its evidence is older than the work: {}", self.affected_by).into(),
         }
     }
 }

@@ -169,6 +169,8 @@ pub struct StepRun {
     pub acceptance: Option<Acceptance>,
     /// It sleeps until then, for this reason.
     pub asleep: Option<(Timestamp, Text)>,
+    /// A pool that is free sooner ends its sleep.
+    pub wakes_early: bool,
     /// The next attempt only checks the work again.
     pub recheck: bool,
     /// Pools that the caller told it to avoid.
@@ -199,6 +201,7 @@ impl StepRun {
             end: None,
             acceptance: None,
             asleep: None,
+            wakes_early: false,
             recheck: false,
             avoid: Vec::new(),
             pin: None,

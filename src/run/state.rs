@@ -81,6 +81,8 @@ pub struct Run {
     pub last_seen: Option<SavePoint>,
     /// The sequences at which the workspace changed.
     pub(super) tree_changes: Vec<u64>,
+    /// Files that a check changed, or that a read-only step left behind.
+    pub(super) by_products: BTreeSet<Text>,
     /// While nothing has happened since a rewind: its save point, and the run that it replaced.
     pub(super) before_rewind: Option<(SavePoint, Box<Self>)>,
     pub(super) active: BTreeSet<Index>,

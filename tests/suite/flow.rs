@@ -214,7 +214,7 @@ fn fan_out(sandbox: &Sandbox, items: Value) -> String {
     let each = json!({ "step": "list", "field": "items" });
     let steps = json!([
         { "id": "list", "answer": list, "prompt": "sh: cat $SANDBOX/items" },
-        { "id": "each", "dependsOn": ["list"], "forEach": each, "run": r#"printf '%s' "$BULLSWARM_ITEM"; [ "$BULLSWARM_ITEM" != bad ] || [ -e mended ]"# },
+        { "id": "each", "dependsOn": ["list"], "forEach": each, "evidence": [{ "type": "command", "cmd": r#"[ -n "$BULLSWARM_ITEM" ]"# }], "run": r#"printf '%s' "$BULLSWARM_ITEM"; [ "$BULLSWARM_ITEM" != bad ] || [ -e mended ]"# },
         { "id": "sum", "dependsOn": ["each"], "prompt": "sh: echo Summed." },
     ]);
     sandbox.finish(json!({ "steps": steps }), &[])

@@ -136,3 +136,16 @@ fn silence_is_reported_and_only_an_unattended_run_restarts_it_once() {
         );
     }
 }
+
+#[test]
+fn a_live_run_obeys_a_new_hold_and_wakes_when_it_is_lifted() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("fake", &format!("echo x >> $SANDBOX/calls; {HOLD}; echo Done."));
+    let run = sandbox.launch(steps(2), &["--on-quota", "wait", "--concurrency", "1"]);
+    sandbox.wait_for_file("calls");
+    sandbox.json(&["strategy", "hold", "fake", "--until", "3h"]);
+    sandbox.release();
+    wait_for("the step to sleep", || sandbox.statuses(&run) == "s0:succeeded s1:waiting");
+    sandbox.json(&["strategy", "unhold", "fake"]);
+    assert_eq!((sandbox.settle(&run), calls(&sandbox)), ("completed".into(), 2));
+}

@@ -394,3 +394,29 @@ fn the_examples_in_the_prompts_are_valid() {
     );
     assert!(run.ledger[0].why().starts_with("format() must"));
 }
+
+#[test]
+fn what_the_tests_leave_behind_voids_no_evidence() {
+    let test = "date +%N >> report.xml; date +%N >> .coverage";
+    let steps =
+        json!([fix("fix", "echo x >> .coverage; touch fixed"), review("verify", "fix", test)]);
+    let sandbox = with_turns(&[plan(steps), complete()]);
+    sandbox.write(".gitignore", ".coverage\n");
+    sandbox.git_init();
+    let (_, run) = finish(&sandbox, &["--check", test]);
+    assert!(run.verified, "{:?}", run.reason);
+}
+
+#[test]
+fn after_a_rewind_the_plans_made_since_are_made_anew() {
+    let first = plan(json!([fix("fix", "echo x >> fixed")]));
+    let second =
+        plan(json!([fix("polish", "echo x >> polished"), review("verify", "polish", "true")]));
+    let anew = plan(json!([review("verify-anew", "fix", "true")]));
+    let sandbox = with_turns(&[first, second, complete(), anew, complete()]);
+    let (id, _) = finish(&sandbox, &[]);
+    sandbox.json(&["workflow", "rewind", &id, "fix", "--apply", "--reason", "start over"]);
+    sandbox.json(&["workflow", "resume", &id, "--foreground"]);
+    assert!(sandbox.state(&id).verified && !sandbox.project.join("polished").exists());
+    assert_eq!(sandbox.read("fixed"), "x\n");
+}

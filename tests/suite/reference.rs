@@ -78,10 +78,13 @@ fn the_command_reference_is_current() {
 #[test]
 fn every_verbs_help_has_an_example_that_parses_and_touches_nothing() {
     let sandbox = Sandbox::without_agents();
+    let mut without_example = Vec::new();
     for (path, verb) in all_verbs() {
         let args: Vec<_> = path.iter().map(String::as_str).chain(["--help"]).collect();
         let help = sandbox.run(&args).exits(0).stdout;
-        assert!(verb.has_subcommands() || help.contains("Example"), "{path:?} has no example");
+        if !verb.has_subcommands() && !help.contains("Example") {
+            without_example.push(path.join(" "));
+        }
         let examples = verb.get_after_help().map(ToString::to_string).unwrap_or_default();
         for example in examples.lines().filter(|line| line.starts_with("  bullswarm ")) {
             let words = shlex::split(example)
@@ -92,6 +95,7 @@ fn every_verbs_help_has_an_example_that_parses_and_touches_nothing() {
             assert!(parsed.is_ok(), "{example}: {}", parsed.unwrap_err());
         }
     }
+    assert_eq!(without_example, Vec::<String>::new());
     assert!(!sandbox.home.exists());
 }
 

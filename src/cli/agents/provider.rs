@@ -23,11 +23,6 @@ const PROBE_TASK: &str = "Reply with the single word PONG. Use no tool.\n";
 
 /// List, check, write and try connectors
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:
-  bullswarm provider list
-  bullswarm provider scaffold mine --from codex
-  bullswarm provider validate
-  bullswarm provider probe mine")]
 pub struct Args {
     #[command(subcommand)]
     verb: Verb,
@@ -36,13 +31,16 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 enum Verb {
     /// Show every connector, and whether its CLI is installed
+    #[command(after_help = "Example:\n  bullswarm provider list")]
     List,
     /// Check one connector, or all of them and config.toml; exits 2 on an error
+    #[command(after_help = "Example:\n  bullswarm provider validate mine")]
     Validate {
         /// A connector's name or file
         connector: Option<String>,
     },
     /// Write a connector file to edit
+    #[command(after_help = "Example:\n  bullswarm provider scaffold mine --from codex")]
     Scaffold {
         name: String,
         /// Start from a copy of this connector
@@ -53,6 +51,7 @@ enum Verb {
         dir: Option<PathBuf>,
     },
     /// Ask a pool for one word, which spends a little quota; exits 1 without it
+    #[command(after_help = "Example:\n  bullswarm provider probe mine")]
     Probe {
         pool: String,
         #[arg(long, value_name = "SECONDS", default_value_t = 300)]

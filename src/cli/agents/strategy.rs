@@ -16,11 +16,6 @@ use crate::store::Home;
 
 /// Choose models, reserves and holds for each pool
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:
-  bullswarm strategy rungs
-  bullswarm strategy set-rung claude-code high --model opus --reasoning xhigh
-  bullswarm strategy set-reserve claude-code 30
-  bullswarm strategy hold codex --until 2h")]
 pub struct Args {
     #[command(subcommand)]
     verb: Verb,
@@ -29,9 +24,13 @@ pub struct Args {
 #[derive(Debug, Subcommand)]
 enum Verb {
     /// Show the model and reasoning level that each effort selects on each pool
+    #[command(after_help = "Example:\n  bullswarm strategy rungs")]
     Rungs,
     /// Set what one effort selects on one pool
     #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+    #[command(
+        after_help = "Example:\n  bullswarm strategy set-rung claude-code high --model opus --reasoning xhigh"
+    )]
     SetRung {
         pool: String,
         #[arg(value_parser = one_of::<Effort>())]
@@ -44,20 +43,26 @@ enum Verb {
         reasoning: Option<Reasoning>,
     },
     /// Turn a pool on or off
+    #[command(after_help = "Example:\n  bullswarm strategy set-provider gemini off")]
     SetProvider { pool: String, state: Switch },
     /// Say what a pool costs, and declare a meter for one whose CLI reports none
+    #[command(
+        after_help = "Example:\n  bullswarm strategy set-subscription codex --plan plus --monthly-usd 20"
+    )]
     SetSubscription {
         pool: String,
         #[command(flatten)]
         subscription: Subscription,
     },
     /// Keep a share of a pool's week for yourself; 0 removes the reserve
+    #[command(after_help = "Example:\n  bullswarm strategy set-reserve claude-code 30")]
     SetReserve {
         pool: String,
         #[arg(value_parser = percent)]
         percent: f64,
     },
     /// Keep every run off a pool
+    #[command(after_help = "Example:\n  bullswarm strategy hold codex --until 2h")]
     Hold {
         pool: String,
         /// A time such as 2027-01-09T07:00, or a wait such as 90m, 2h or 3d
@@ -65,6 +70,7 @@ enum Verb {
         until: Option<Timestamp>,
     },
     /// Lift a hold, and forget a usage limit or a failed sign-in
+    #[command(after_help = "Example:\n  bullswarm strategy unhold codex")]
     Unhold { pool: String },
 }
 

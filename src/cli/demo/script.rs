@@ -123,7 +123,7 @@ impl Agent {
         self.read("README.md")?;
         let resets_at = Timestamp::now().as_second() + 1 + (self.pace * 4).as_secs() as i64;
         emit(
-            json!({ "type": "limit", "message": "You've hit your usage limit (scripted)", "resetsAt": resets_at }),
+            json!({ "type": "limit", "message": "You've hit your usage limit (scripted)", "resetsAt": resets_at, "input": 900, "output": 40, "usd": 0.0033 }),
         )?;
         Ok(Exit::Failed)
     }
@@ -161,7 +161,12 @@ impl Agent {
     fn plan(&mut self, turn: &str, task: &str) -> io::Result<String> {
         let both = ["requirement-1", "requirement-2"];
         let review = |id: &str, phase: &str, after: &[&str]| json!({ "id": id, "phase": phase, "dependsOn": after, "evidenceFor": both, "prompt": "Try inputs that test.sh leaves out." });
-        let edit = |id: &str, phase: &str, lane: &str, file: &str, prompt: &str| json!({ "id": id, "phase": phase, "lane": lane, "files": [file], "prompt": prompt });
+        let edit = |id: &str, phase: &str, lane: &str, file: &str, prompt: &str| {
+            let affects = [both[usize::from(file == "format.sh")]];
+            json!({
+                "id": id, "phase": phase, "lane": lane, "files": [file], "affects": affects, "prompt": prompt,
+            })
+        };
         let mut decision = if task.contains("\"gaps\": []") {
             self.shell("sh test.sh")?;
             json!({ "kind": "complete", "summary": "Both requirements and the tests have passed" })

@@ -201,8 +201,15 @@ async fn try_each<'a>(
         let is_new = |check: &&'a Evidence| matches!(*check, Evidence::Command { cmd, .. } if tried.insert(cmd));
         for check in step.evidence.iter().filter(is_new) {
             let log = run_dir.join("check.log");
-            let site =
-                Site { step_id: &step.id, cwd, run_dir, out_file: &out_file, log, tag: &tag };
+            let site = Site {
+                step_id: &step.id,
+                cwd,
+                run_dir,
+                out_file: &out_file,
+                log,
+                tag: &tag,
+                env: &[],
+            };
             results.push((
                 &step.id,
                 EvidenceResult { log: None, ..run_check(check, site, &stop).await },

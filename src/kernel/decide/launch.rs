@@ -31,7 +31,12 @@ pub fn next(run: &Run, world: &World) -> Next {
     let wakes = |&(until, _): &(_, _)| may_spend && budget::out_of_time(run, until).is_none();
     let mut is_waiting = run.asleep().next().is_some_and(|sleeper| wakes(&sleeper));
     let woken = run.asleep().take_while(|&(until, _)| until <= world.now).map(|(_, index)| index);
-    for index in woken.chain(run.ready()).take(LOOKAHEAD) {
+    // The user may have lifted a hold or added a pool. Asking for one sleeper finds out for all.
+    let wakes_early =
+        |&index: &usize| run.nodes()[index].step().is_some_and(|step| step.wakes_early);
+    let sleepers = run.asleep().take(LOOKAHEAD).filter(|&(until, _)| until > world.now);
+    let hopeful = sleepers.map(|(_, index)| index).find(wakes_early);
+    for index in woken.chain(run.ready()).take(LOOKAHEAD).chain(hopeful) {
         let node = &run.nodes()[index];
         let Some(step) = node.step() else { continue };
         if let Some(why) =
@@ -46,6 +51,8 @@ pub fn next(run: &Run, world: &World) -> Next {
             return Next::Event(started(node, step, None, None));
         }
         match may_spend.then(|| dispatch(run, node, step, world)) {
+            Some(Some(event))
+                if hopeful == Some(index) && !matches!(event, Event::AttemptStarted(_)) => {}
             Some(Some(event)) => return Next::Event(event),
             Some(None) => is_waiting = true,
             None => {}

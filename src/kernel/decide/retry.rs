@@ -18,7 +18,7 @@ const BLIND_WAIT: SignedDuration = SignedDuration::from_mins(5);
 /// How often a refused sign-in may send a step to another pool for free.
 const FREE_REPICKS: usize = 3;
 
-const FREE: Retry = Retry { spent: false, same_pool: false, not_before: None };
+const FREE: Retry = Retry { spent: false, same_pool: false, not_before: None, until_pool: false };
 
 /// The end of the live attempt of the step `id`, given what the checks made of it.
 pub fn end_attempt(
@@ -148,16 +148,16 @@ impl Case<'_> {
             return Some(FREE);
         }
         let ahead = |until: &Timestamp| *until > now;
-        let not_before = match self.pick() {
+        let (not_before, until_pool) = match self.pick() {
             _ if policy != OnQuota::Wait => return None,
-            Err(no_pool) => no_pool.failure.retry_after.filter(ahead)?,
+            Err(no_pool) => (no_pool.failure.retry_after.filter(ahead)?, true),
             // A pool that was spent earlier in this try is back.
             Ok(pick) if failure.kind == Quota && self.attempt.pool() != Some(&pick.pool) => {
                 return Some(FREE);
             }
-            Ok(_) => failure.retry_after.filter(ahead).unwrap_or(now + BLIND_WAIT),
+            Ok(_) => (failure.retry_after.filter(ahead).unwrap_or(now + BLIND_WAIT), false),
         };
-        Some(Retry { not_before: Some(not_before), ..FREE })
+        Some(Retry { not_before: Some(not_before), until_pool, ..FREE })
     }
 
     fn pick(&self) -> Result<Pick, NoPool> {

@@ -53,6 +53,8 @@ impl Kernel<'_> {
         }
         let assignment = Assignment {
             site: Arc::clone(&self.site),
+            config: Arc::clone(self.outside.quota.config()),
+            item: attempt.item.clone(),
             step: Arc::clone(&step.def),
             start: attempt.start.clone(),
             tree: attempt.tree.clone(),

@@ -96,7 +96,7 @@ impl<'a> Kernel<'a> {
         Ok(Self {
             outside: Outside::new(Arc::clone(&config)),
             notifier: Notifier::new(config.settings.preferences().notify),
-            site: Arc::new(Site::open(dir, journal.run(), config)?),
+            site: Arc::new(Site::open(dir, journal.run(), &config)?),
             underway: HashMap::new(),
             stages: JoinSet::new(),
             halting: None,
@@ -186,6 +186,7 @@ impl<'a> Kernel<'a> {
 
     /// Commits every decision that can be made now, and stops the attempts that should stop.
     fn advance(&mut self) -> Result<(), KernelError> {
+        self.outside.follow_config();
         while self.halting.is_none()
             && let Some((event, claim)) = self.outside.next(self.journal.run())
         {

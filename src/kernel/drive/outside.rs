@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 
 use crate::agent::{process, refresh_meters};
-use crate::config::Config;
+use crate::config::{Config, settings_file};
 use crate::kernel::decide::{self, World};
 use crate::program::Id;
 use crate::route::{Demand, NoPool};
@@ -23,15 +23,30 @@ pub struct Outside {
     pub(super) durations: Durations,
     zone: TimeZone,
     depth: u32,
+    /// When config.toml last changed, as of its last reading.
+    configured_at: Option<SystemTime>,
 }
 
 impl Outside {
     pub fn new(config: Arc<Config>) -> Self {
         Self {
+            configured_at: None,
             durations: Durations::load(&Home::at(&config.home)),
             quota: Quota::new(&config.home.clone(), config),
             zone: TimeZone::system(),
             depth: process::depth(),
+        }
+    }
+
+    /// Takes up an edit of config.toml, so that a new hold or reserve counts from the next launch.
+    pub(super) fn follow_config(&mut self) {
+        let home = &self.quota.config().home;
+        let changed_at = settings_file(home).metadata().and_then(|file| file.modified()).ok();
+        if std::mem::replace(&mut self.configured_at, changed_at) != changed_at {
+            match Config::load(home) {
+                Ok(config) => self.quota.reconfigure(Arc::new(config)),
+                Err(error) => eprintln!("the run keeps its earlier settings: {error}"),
+            }
         }
     }
 

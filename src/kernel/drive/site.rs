@@ -16,7 +16,7 @@ use crate::workspace::{Tree, Trees, Workspace, WorkspaceError, branch};
 
 pub struct Site {
     pub dir: RunDir,
-    pub config: Arc<Config>,
+
     pub settings: Settings,
     /// The directory that the user named, and that the program's text may name.
     cwd: PathBuf,
@@ -36,7 +36,7 @@ type Result<T> = std::result::Result<T, WorkspaceError>;
 const SETUP_LOG: &str = "setup.log";
 
 impl Site {
-    pub fn open(dir: &RunDir, run: &Run, config: Arc<Config>) -> Result<Self> {
+    pub fn open(dir: &RunDir, run: &Run, config: &Config) -> Result<Self> {
         let (cwd, workdir, settings) =
             (run.start.cwd.clone(), run.workdir().to_owned(), run.settings().clone());
         let workspace =
@@ -50,17 +50,7 @@ impl Site {
         run.steps().filter(|_| trees.is_some()).for_each(|(_, step)| workspace.watch(&step.def));
         let is_due = |_: &String| settings.branch.is_some() && !dir.path.join(SETUP_LOG).exists();
         let branch_setup = Mutex::new(setup.filter(is_due));
-        Ok(Self {
-            dir: dir.clone(),
-            config,
-            settings,
-            cwd,
-            workdir,
-            workspace,
-            allow,
-            trees,
-            branch_setup,
-        })
+        Ok(Self { dir: dir.clone(), settings, cwd, workdir, workspace, allow, trees, branch_setup })
     }
 
     /// Prepares the run's own worktree, once, while the other attempts wait.

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::site::{self, Site};
 use crate::agent::{self, Job, Shell, ShellEnd, Stop};
 use crate::check::{self, Subject};
+use crate::config::Config;
 use crate::kernel::decide;
 use crate::kernel::task::Task;
 use crate::program::{Evidence, Step};
@@ -43,10 +44,13 @@ pub struct Judged {
 /// What every stage of one attempt needs.
 pub struct Assignment {
     pub site: Arc<Site>,
+    pub config: Arc<Config>,
     pub step: Arc<Step>,
     pub start: AttemptStart,
     /// Its own worktree, under isolation.
     pub tree: Option<PathBuf>,
+    /// Its `forEach` item or its area.
+    pub item: Option<Value>,
     pub stop: Stop,
 }
 
@@ -54,7 +58,6 @@ pub struct Assignment {
 pub struct Brief {
     briefing: String,
     role: Role,
-    item: Option<Value>,
     /// A shell line's failure is then an answer, which a loop or the ledger reads.
     exit_is_answer: bool,
     /// For a recheck: how the worker went whose work is checked.
@@ -72,7 +75,7 @@ impl Brief {
                 None => Value::from(task.artifacts()).to_string(),
             },
             role: step.role,
-            item: step.item.clone(),
+
             exit_is_answer: !step.def.evidence_for.is_empty()
                 || decide::checks_decide_loop(run, node),
             rechecked: rechecked.map(|attempt| attempt.worked().cloned().unwrap_or_default()),
@@ -148,17 +151,17 @@ impl Assignment {
         worked.unwrap_or_else(Stage::Broke)
     }
 
-    fn env(&self, brief: &Brief) -> Vec<(String, String)> {
+    /// What the worker and the checks are told through their environment.
+    fn env(&self) -> Vec<(String, String)> {
         let path = |path: &Path| path.to_string_lossy().into_owned();
         let item =
-            brief.item.as_ref().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+            self.item.as_ref().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
         let known = [
             ("BULLSWARM_RUN_DIR", Some(path(&self.site.dir.path))),
             ("BULLSWARM_STEP_ID", Some(self.start.action_id.to_string())),
             ("BULLSWARM_ATTEMPT", Some(self.start.attempt.to_string())),
             ("BULLSWARM_ANSWER_FILE", Some(path(&self.files().answer()))),
-            // An agent reads its item in its task, where any size fits.
-            ("BULLSWARM_ITEM", item.filter(|_| self.start.pick.is_none())),
+            ("BULLSWARM_ITEM", item),
         ];
         known.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
@@ -198,9 +201,10 @@ impl Assignment {
             bypass: site.settings.permissions == Permissions::Bypass,
             timeout: self.timeout(),
             tag: self.tag(),
-            env: self.env(brief),
+            // An agent reads its item in its task, where any size fits.
+            env: self.env().into_iter().filter(|(name, _)| name != "BULLSWARM_ITEM").collect(),
         };
-        let outcome = agent::work(&site.config, job, self.stop.clone()).await;
+        let outcome = agent::work(&self.config, job, self.stop.clone()).await;
         Ok(Stage::Worked { worked: Box::new(outcome.worked), meters: outcome.meters, task_bytes })
     }
 
@@ -209,7 +213,7 @@ impl Assignment {
     }
 
     async fn run_line(&self, line: &str, brief: &Brief) -> Result<Stage, WorkspaceError> {
-        let (files, mut env) = (self.files(), self.env(brief));
+        let (files, mut env) = (self.files(), self.env());
         if !self.step.depends_on.is_empty() {
             written(&files.inputs(), |path| fs::write(path, &brief.briefing))?;
             env.push(("BULLSWARM_INPUTS".into(), files.inputs().to_string_lossy().into_owned()));
@@ -286,6 +290,7 @@ impl Assignment {
             workspace,
             evidence_decides_loop: case.decides_loop,
             tag: &tag,
+            env: &self.env(),
         };
         let judgement = match case.accepted {
             true => Judgement::default(),

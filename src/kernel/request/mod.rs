@@ -8,6 +8,8 @@ pub use revise::{EXPORT_VERSION, exportable};
 pub use rewind::{RewindPlan, plan_rewind};
 pub use steps::checked_reason;
 
+use std::collections::HashSet;
+
 use crate::program::{self, Author, Id, Invalid, Program};
 use crate::run::{
     Body, Caps, Event, Node, Request, Reset, ResetCause, Revision, Role, Run, RunStatus, Status,
@@ -105,9 +107,16 @@ fn reset(reset: Reset) -> Event {
 fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
     // Reviving a kernel or lifting a pause goes on from where the run was, and retries nothing.
     let retries = run.status.is_finished() || run.status == RunStatus::Waiting;
-    let again =
-        |node: &&Node| node.is_retryable() && (retries || node.status == Status::AbortedForRewind);
-    let ids: Vec<_> = work(run).filter(again).map(|node| node.id.clone()).collect();
+    let is_rewound = |node: &Node| node.status == Status::AbortedForRewind;
+    let was_rewound = work(run).any(is_rewound);
+    // A plan that was made after the rewound step is void: the planner makes a new one.
+    let void =
+        run.decisions.iter().filter(|it| run.node(&it.decision.action_id).is_some_and(is_rewound));
+    let void: HashSet<_> =
+        void.flat_map(|it| &it.decision.part).flat_map(|it| &it.steps).map(|it| &it.id).collect();
+    let again = |node: &&Node| node.is_retryable() && !void.contains(&run.declared(node).id);
+    let ids = work(run).filter(again).filter(|_| retries || run.pausing && was_rewound);
+    let ids: Vec<_> = ids.map(|node| node.id.clone()).collect();
 
     let last_own = run.steps().rfind(|(_, step)| step.role != Role::Work);
     let own_stopped = last_own.is_some_and(|(node, _)| node.is_retryable());

@@ -36,7 +36,12 @@ impl Quota {
         Self { dir: home.join("quota"), config, ledger, opened_at: Timestamp::now() }
     }
 
-    pub fn config(&self) -> &Config {
+    /// Goes on under new settings, with the same work in flight.
+    pub fn reconfigure(&mut self, config: Arc<Config>) {
+        self.config = config;
+    }
+
+    pub fn config(&self) -> &Arc<Config> {
         &self.config
     }
 
