@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use jsonschema::error::{TypeKind, ValidationErrorKind};
 use jsonschema::paths::LocationSegment;
-use jsonschema::{ValidationError, Validator};
+use jsonschema::{ReferencingError, ValidationError, Validator};
 use serde_json::Value;
 
 /// A compiled JSON Schema. A reference to another document is an error, never a download.
@@ -13,8 +13,12 @@ pub struct Schema(Validator);
 impl Schema {
     pub fn compile(schema: &Value) -> Result<Self, String> {
         jsonschema::validator_for(schema).map(Self).map_err(|error| match error.kind() {
-            ValidationErrorKind::Referencing(cause) => {
-                format!("only references inside the schema itself work: {cause}")
+            ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
+                format!("it refers to {uri}, and other documents are never fetched")
+            }
+            // Of the forms that a keyword may take, the first is the usual one.
+            ValidationErrorKind::AnyOf { context } => {
+                describe(context.iter().flatten().next().unwrap_or(&error))
             }
             _ => describe(&error),
         })

@@ -41,6 +41,8 @@ fn explain(text: &str, error: &serde_json::Error) -> Invalid {
         "JSON allows no comments; remove this one".to_owned()
     } else if error.is_syntax() && rest.starts_with(['\'', '“', '”']) {
         "JSON strings need straight double quotes".to_owned()
+    } else if error.is_syntax() && rest.starts_with("```") {
+        "a Markdown code fence is not JSON; remove it".to_owned()
     } else if error.is_data() {
         cause.to_owned()
     } else {

@@ -86,7 +86,7 @@ impl SavePoints {
     }
 
     fn file_diff(&self, path: &Path, sides: [Option<Entry>; 2]) -> String {
-        let path = path.to_string_lossy().replace(char::is_control, "?");
+        let path = shown(path);
         let modes = match sides.map(|side| side.map(git_mode)) {
             [None, Some(new)] => format!("new file mode {new}\n"),
             [Some(old), None] => format!("deleted file mode {old}\n"),

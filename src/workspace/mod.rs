@@ -57,7 +57,7 @@ fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Worksp
 }
 
 fn shown(path: &Path) -> Text {
-    path.to_string_lossy().into_owned().into()
+    path.to_string_lossy().replace(char::is_control, "?").into()
 }
 
 /// Waits for a directory's lock, which lasts as long as the returned file.

@@ -23,6 +23,8 @@ const MAX_ENTRIES: usize = 1_000_000;
 /// The most entries in one ignored folder, and in all of them.
 const MAX_IGNORED_FOLDER: usize = 5_000;
 const MAX_IGNORED: usize = 20_000;
+/// Walking and comparing recurse.
+const MAX_DEPTH: usize = 100;
 const MAX_NOTES: usize = 10;
 
 /// What one scan leaves for the next.
@@ -149,6 +151,10 @@ impl Scan<'_> {
         if self.is_past_ignored_limit() {
             return Ok(Some(Entry::UNSEEN));
         }
+        if memchr::memchr_iter(b'/', self.scanner.rules.relative(path)).count() >= MAX_DEPTH {
+            self.note(path, &format!("not looked at: it is over {MAX_DEPTH} folders deep"));
+            return Ok(Some(Entry::UNSEEN));
+        }
         if self.entries > MAX_ENTRIES {
             self.note(path, &format!("not looked at: the tree has over {MAX_ENTRIES} entries"));
             return Ok(Some(Entry::UNSEEN));
@@ -258,7 +264,7 @@ impl Scan<'_> {
 
     fn note(&mut self, path: &Path, why: &str) {
         let path = String::from_utf8_lossy(self.scanner.rules.relative(path));
-        self.notes.push(Text::line(&format!("{path} {why}"), 300));
+        self.notes.push(format!("{} {why}", Text::line(&path, 200)).into());
     }
 }
 

@@ -136,6 +136,13 @@ fn ignored_and_large_files_are_noticed_but_never_copied() {
 }
 
 #[test]
+fn odd_names_and_endless_folders_are_survived() {
+    let project = Project::new("");
+    let changes = project.changes(&format!("touch 'a\nb'; mkdir -p {}", "d/".repeat(300)));
+    assert_eq!((&*changes.files[0].path, changes.skipped.len()), ("a?b", 1));
+}
+
+#[test]
 fn a_step_beside_another_gets_only_its_own_files_and_no_commit() {
     let project = Project::committed("printf '1\\n2\\n' > mine; echo 1 > theirs");
     let before = project.save();

@@ -70,6 +70,71 @@ fn mixed_run() -> (Sandbox, String) {
 }
 
 #[test]
+fn the_verdict_has_every_documented_field() {
+    let sandbox = Sandbox::new();
+    let run = |flags: &[&str], task: &str| {
+        sandbox.run(&[&["run", "--lane", "analyze"], flags, &[task]].concat())
+    };
+    let early = "sh: printf 'Some.\\n\\n## Not done\\n'; printf -- '- %s\\n' a b c d e f";
+    let verdict = run(&["--json"], early).exits(0).json();
+    has(
+        &verdict,
+        "ok why runId shortId answer answerCheck attempts outFile taskFile contentUsableDespiteExit \
+                   failureKind cancelled dryRun candidates",
+    );
+    has(&verdict["pick"], "pool model command");
+    has(
+        &verdict["forecast"],
+        "inflight projectedFiveHourPct forecastFiveHourPct expectedMinutes ratePerMinute estimateSource",
+    );
+    has(&verdict["reasoning"], "requested applied source clamped");
+    has(&verdict["meta"], "exitCode signal timedOut stalled cancelled wallSec outBytes reasoning");
+    has(&verdict["usage"], "attempts minutes tokenSource apiUsd");
+    has(&verdict["usage"]["tokens"], "standardRead cacheRead cacheWrite output reasoning total");
+    assert_eq!(
+        (&verdict["why"], &verdict["usage"]["money"]),
+        (&json!("all 1 step succeeded"), &json!("api unknown"))
+    );
+    assert_eq!(verdict["notDone"], json!({"count": 6, "items": ["a", "b", "c", "d", "e"]}));
+    assert_eq!(verdict.as_object().unwrap().keys().next_back().unwrap(), "details");
+    assert_eq!(
+        sandbox.shell(verdict["details"].as_str().unwrap()).json()["runId"],
+        verdict["runId"]
+    );
+    let text = run(&[], early).exits(0).stdout;
+    assert!(
+        text.contains("worker left 6 items not done: a; b") && text.contains(" · details: "),
+        "{text}"
+    );
+
+    sandbox.write("count.json", r#"{"type": "object", "required": ["n"]}"#);
+    let counting = ["--json", "--answer-schema", "count.json"];
+    let wrong = run(&counting, "sh: echo '{\"m\": 1}'").exits(1).json();
+    has(&wrong["answerCheck"], "ok errors file");
+    assert_eq!(
+        [&wrong["failureKind"], &wrong["answer"], &wrong["attempts"]],
+        [&json!("schema"), &json!({"m": 1}), &json!(2)]
+    );
+    let crashed = run(&counting, "sh: echo '{\"n\": 1}'; exit 1").exits(1).json();
+    assert_eq!(
+        (&crashed["contentUsableDespiteExit"], crashed.get("retryAfter")),
+        (&json!(true), None)
+    );
+
+    let dry = run(&["--json", "--dry-run"], "Count.").exits(0).json();
+    has(&dry, "ok dryRun why forecast candidates pick reasoning");
+    assert!(
+        ["runId", "outFile", "taskFile", "meta", "failureKind"]
+            .iter()
+            .all(|key| dry.get(key).is_none())
+    );
+    let limit =
+        "sh: echo \"Error: You've hit your usage limit. Try again in 3 hours.\" >&2; exit 1";
+    let spent = run(&["--json"], limit).exits(1).json();
+    assert!(spent["failureKind"] == "quota" && spent["retryAfter"].is_string(), "{spent:#}");
+}
+
+#[test]
 fn the_envelope_has_every_documented_field() {
     let (sandbox, run) = mixed_run();
     let result = result(&sandbox, &run);
