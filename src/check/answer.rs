@@ -100,12 +100,21 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
-        fn finds_the_value_after_any_prose(prose in "[a\"{}\\[\\]\\\\\n ]{0,20}", text in "[é\"{}\\[\\]\\\\`]{0,12}", fenced: bool) {
+        fn finds_the_value_after_any_prose(
+            prose in "[a\"{}\\[\\]\\\\\n ]{0,20}",
+            text in "[é\"{}\\[\\]\\\\`]{0,12}",
+            fenced: bool,
+        ) {
             let value = json!({&text: [text, {}]});
-            let reply = if fenced { format!("{prose}\n```json\n{value:#}\n```\n") } else { format!("{prose} {value}") };
+            let reply = match fenced {
+                true => format!("{prose}\n```json\n{value:#}\n```\n"),
+                false => format!("{prose} {value}"),
+            };
             prop_assert_eq!(from_reply(&reply), Ok(value));
         }
     }

@@ -227,7 +227,10 @@ fn record(report: Report, log: &Path, result: &mut EvidenceResult) {
     let ok = result.status == EvidenceStatus::Passed;
     let exit = i32::from(!ok) + i32::from(result.fault.is_some());
     let (why, fault) = (&result.why, result.fault);
-    let line = json!({"ok": ok, "exit": exit, "errorCount": count, "errors": listed, "notes": [], "why": why, "fault": fault});
+    let line = json!({
+        "ok": ok, "exit": exit, "errorCount": count, "errors": listed, "notes": [],
+        "why": why, "fault": fault,
+    });
     if fs::write(log, format!("{line}\n")).is_err() {
         result.log = None;
     }

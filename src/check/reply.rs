@@ -213,7 +213,8 @@ mod tests {
 
     #[test]
     fn lists_what_was_not_done() {
-        let reply = "## Done\r\n- a\r\n\r\n## Not done\r\n- None of the docs\r\n  - nested\r\n2. b\r\n\r\n## Next\r\n- c";
+        let reply = "## Done\r\n- a\r\n\r\n## Not done\r\n\
+                     - None of the docs\r\n  - nested\r\n2. b\r\n\r\n## Next\r\n- c";
         assert_eq!(
             not_done(reply).unwrap().items,
             ["None of the docs - nested".into(), "b".into()]

@@ -24,7 +24,7 @@ impl Schema {
         })
     }
 
-    /// Each way in which `value` breaks the schema, such as `$[0].date must be string (got integer)`.
+    /// How `value` breaks the schema, such as `$[0].date must be string (got integer)`.
     pub fn errors<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = String> + 'a {
         self.0.iter_errors(value).map(|error| describe(&error))
     }

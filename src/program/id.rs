@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// The name of a step, gate, loop or requirement.
 ///
-/// Authors may use `a-z`, `0-9` and `-`. The kernel's own steps contain a `.`, so they never collide.
+/// Authors may use `a-z`, `0-9` and `-`. The kernel's own ids have a `.`, so they never collide.
 #[derive(
     Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use super::Invalid;
 use super::issue::excerpt;
 
-pub const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 /// Half of what the journal's reader accepts, so a document still fits inside an event.
-pub const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// Parses one JSON value. A repeated key is an error, since one of its values would be lost.
 pub fn parse_json(text: &str) -> Result<Value, Invalid> {

@@ -28,7 +28,7 @@ pub use flow::*;
 pub use goal::goal_requirements;
 pub use id::Id;
 pub use issue::{Invalid, Issue, nearest};
-pub use json::{MAX_BYTES, MAX_DEPTH, parse_json};
+pub use json::parse_json;
 pub use parse::{Author, from_value, parse, parse_part};
 pub use shape::json_schema;
 pub use step::*;

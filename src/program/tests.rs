@@ -29,13 +29,16 @@ fn rich() -> Value {
             {"id": "mend", "prompt": "Mend", "dependsOn": ["audit"], "affects": ["works"],
              "files": ["./src//a b.rs"], "deliverable": {"type": "data", "paths": ["src/a b.rs"]},
              "evidence": [{"type": "command", "cmd": "true"},
-                          {"type": "schema", "file": "$output", "schema": "./s.json", "format": "jsonl"}]},
+                          {"type": "schema", "file": "$output", "schema": "./s.json",
+                           "format": "jsonl"}]},
             {"id": "each", "lane": "chore", "prompt": "Note it", "dependsOn": ["sweep"],
              "forEach": {"step": "audit", "field": "findings"}, "deliverable": "files",
-             "route": {"pools": {"avoid": ["a"]}, "independentOf": ["mend"]}, "allow": {"network": true}},
+             "route": {"pools": {"avoid": ["a"]}, "independentOf": ["mend"]},
+             "allow": {"network": true}},
             {"id": "test", "run": "make test", "dependsOn": ["ok"], "evidenceFor": ["works"]}
         ],
-        "gates": [{"id": "ok", "dependsOn": ["each"], "when": {"step": "mend", "evidence": "passed"}}],
+        "gates": [{"id": "ok", "dependsOn": ["each"],
+                   "when": {"step": "mend", "evidence": "passed"}}],
         "loops": [{"id": "sweep", "steps": ["audit", "mend"], "maxRounds": 4,
                    "until": {"step": "audit", "dry": 1, "yield": false}}]
     })
@@ -66,7 +69,8 @@ fn lists_every_problem_once_with_its_place() {
             "step"
         ],
         "gates": [{"id": "ok", "dependsOn": ["build"], "when": {"step": "test", "feild": "ok"}}],
-        "loops": [{"id": "again", "steps": ["build"], "until": {"step": "build", "evidence": "passed"}}]
+        "loops": [{"id": "again", "steps": ["build"],
+                   "until": {"step": "build", "evidence": "passed"}}]
     }));
     insta::assert_snapshot!(invalid.unwrap_err());
 }
@@ -93,7 +97,8 @@ fn a_part_is_checked_with_the_run() {
     );
     assert_eq!(added.unwrap().steps[0].lane, Lane::Build);
 
-    let circular = json!({"steps": [{"id": "more", "prompt": "x", "dependsOn": ["test"]}], "blocks": {"more": ["each"]}});
+    let circular = json!({"steps": [{"id": "more", "prompt": "x", "dependsOn": ["test"]}],
+                          "blocks": {"more": ["each"]}});
     assert!(part(circular, Author::Caller).unwrap_err().to_string().contains("makes a cycle"));
     let taken =
         json!({"steps": [{"id": "test", "prompt": "x"}, {"id": "audit-area-1", "prompt": "x"}]});
@@ -109,7 +114,10 @@ fn a_part_is_checked_with_the_run() {
 
 #[test]
 fn ancestors_are_found_along_a_long_chain() {
-    let step = |n: usize| json!({"id": format!("s{n}"), "prompt": "x", "dependsOn": [format!("s{}", n - 1)], "blindTo": [format!("s{}", n / 2)]});
+    let step = |n: usize| {
+        let [id, previous, earlier] = [n, n - 1, n / 2].map(|n| format!("s{n}"));
+        json!({"id": id, "prompt": "x", "dependsOn": [previous], "blindTo": [earlier]})
+    };
     let mut steps: Vec<_> = (1..10_000).rev().map(step).collect();
     steps.push(json!({"id": "s0", "prompt": "x"}));
     assert!(whole(json!({"steps": steps})).is_ok());
@@ -173,7 +181,9 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn any_damage_is_reported_at_a_place(spot: prop::sample::Index, junk in 0usize..9) {
@@ -185,7 +195,7 @@ proptest! {
         *document.pointer_mut(spot.get::<String>(&all)).unwrap() = junk;
         match from_value(&document, &[]) {
             Ok(program) => prop_assert_eq!(parse(&json!(program).to_string()), Ok(program)),
-            Err(invalid) => prop_assert!(invalid.issues.iter().all(|it| it.place != "top level"), "{invalid}"),
+            Err(invalid) => prop_assert!(!invalid.to_string().contains("top level"), "{invalid}"),
         }
     }
 }

@@ -111,7 +111,7 @@ fn holds(path: &Path, entry: Entry) -> bool {
     }
 }
 
-/// Renames a finished draft into place, so a full disk costs nothing and no link is written through.
+/// Renames a finished draft into place: a full disk loses nothing, and no link is followed.
 fn replace(
     path: &Path,
     mode: Permissions,

@@ -28,7 +28,7 @@ impl Repository {
         })
     }
 
-    /// The commit that is checked out. Every save asks, so it starts no process where it can help it.
+    /// The commit that is checked out. Every save asks, so it avoids starting git.
     pub fn head(&self) -> Option<String> {
         let head = line(&self.git_dir.join("HEAD"))?;
         match head.strip_prefix("ref: ") {

@@ -174,11 +174,13 @@ fn git_applies_the_diff() {
 fn a_restore_and_its_undo_are_exact() {
     let project =
         Project::committed("echo '* text=auto' > .gitattributes; printf 'a\\r\\n' > crlf");
-    project.sh("echo u > untracked; echo t > tool; chmod 750 tool; ln -s crlf link; ln -s nowhere dangling
-        mkdir -p empty was-dir/deep; chmod 700 empty; echo d > was-dir/deep/d; echo f > was-file; printf '\\0\\377' > bin");
+    project.sh("echo u > untracked; echo t > tool; chmod 750 tool; ln -s crlf link
+        ln -s nowhere dangling; mkdir -p empty was-dir/deep; chmod 700 empty
+        echo d > was-dir/deep/d; echo f > was-file; printf '\\0\\377' > bin");
     let (first, target) = (contents(&project.root), project.save());
-    project.sh("printf 'b\\n' > crlf; rm -r untracked link was-dir was-file bin; rmdir empty; chmod 644 tool
-        ln -s .. was-dir; mkdir -p was-file new/dir; echo n | tee was-file/n new/dir/n link; ln -sf tool dangling");
+    project.sh("printf 'b\\n' > crlf; rm -r untracked link was-dir was-file bin; rmdir empty
+        chmod 644 tool; ln -s .. was-dir; mkdir -p was-file new/dir
+        echo n | tee was-file/n new/dir/n link; ln -sf tool dangling");
     let second = contents(&project.root);
 
     let preview = project.workspace.preview_restore(&target).unwrap();
@@ -192,7 +194,8 @@ fn a_restore_and_its_undo_are_exact() {
 #[test]
 fn a_restore_spares_what_it_has_no_copy_of() {
     let project = Project::new(
-        "echo .env > .gitignore; echo old > .env; echo small > grows; echo f > spot; mkdir node_modules; echo m > node_modules/m",
+        "echo .env > .gitignore; echo old > .env; echo small > grows; echo f > spot
+        mkdir node_modules; echo m > node_modules/m",
     );
     let target = project.save();
     project.sh("rm .gitignore spot; echo new > .env; dd if=/dev/null of=grows bs=1 seek=17000000
@@ -218,9 +221,8 @@ fn a_damaged_store_is_mended_or_stops_a_restore_before_it_starts() {
     damage("111\n").unwrap();
     let present = project.workspace.restore(&target).unwrap().present;
     damage("222\n").unwrap();
-    assert!(
-        matches!(project.workspace.restore(&present), Err(WorkspaceError::Damaged(hash)) if hash == Hash::of(b"222\n").to_string())
-    );
+    let error = project.workspace.restore(&present).unwrap_err();
+    assert!(error.to_string().contains(&Hash::of(b"222\n").to_string()), "{error}");
     assert_eq!(project.sh("cat a b"), "one\ntwo\n");
 }
 
@@ -290,7 +292,8 @@ fn a_failed_tree_keeps_its_commits_and_its_first_baseline() {
 #[test]
 fn eight_trees_start_at_once_while_the_config_is_locked() {
     let project = Project::committed("echo 1 > a");
-    project.sh("git remote add origin .; git fetch -q origin; git checkout -qb work --track $(git branch -r | tail -1); touch .git/config.lock");
+    project.sh("git remote add origin .; git fetch -q origin
+        git checkout -qb work --track $(git branch -r | tail -1); touch .git/config.lock");
     let (trees, branches) = (project.trees(None), project.sh("git for-each-ref"));
     std::thread::scope(|scope| {
         for name in ["1", "2", "3", "4", "5", "6", "7", "8"] {

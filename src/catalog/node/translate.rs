@@ -4,7 +4,7 @@
 //! the state, are placed among the events by time, and at the end whatever the state says otherwise
 //! is put right.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -34,8 +34,8 @@ struct Retelling<'a> {
     edges: Vec<Edge<'a>>,
     /// The attempts after which the step went on.
     retried: HashSet<&'a str>,
-    /// By review: the verdicts that are still to be told, oldest first.
-    verdicts: HashMap<&'a str, Vec<&'a Value>>,
+    /// By review: the verdicts that are still to be told, each with its sequence.
+    verdicts: HashMap<&'a str, Vec<(u64, Verdict)>>,
 }
 
 pub(super) fn run(
@@ -97,14 +97,16 @@ fn edges(state: &Value) -> Vec<Edge<'_>> {
     edges
 }
 
-fn verdicts(ledger: &Value) -> HashMap<&str, Vec<&Value>> {
+fn verdicts(ledger: &Value) -> HashMap<&str, Vec<(u64, Verdict)>> {
     let mut by_review: HashMap<_, Vec<_>> = HashMap::new();
-    let entries = ledger["requirements"].as_object().into_iter().flat_map(|all| all.values());
-    for record in entries.flat_map(|entry| list(&entry["evidence"])) {
-        by_review
-            .entry(record["sourceAction"].as_str().unwrap_or_default())
-            .or_default()
-            .push(record);
+    for (id, entry) in ledger["requirements"].as_object().into_iter().flatten() {
+        for record in list(&entry["evidence"]) {
+            let review = by_review.entry(record["sourceAction"].as_str().unwrap_or_default());
+            let verdict = Verdict { requirement: id.as_str().into(), ..lenient(record) };
+            review
+                .or_default()
+                .push((record["eventSequence"].as_u64().unwrap_or_default(), verdict));
+        }
     }
     by_review
 }
@@ -124,8 +126,7 @@ impl<'a> Retelling<'a> {
     fn attach(&mut self) {
         if self.run.status != RunStatus::Running {
             let attempts = list(&self.state["attempts"]).iter();
-            let pools: std::collections::BTreeSet<Text> =
-                attempts.filter_map(|it| field(&it["pool"])).collect();
+            let pools: BTreeSet<Text> = attempts.filter_map(|it| field(&it["pool"])).collect();
             let pid = field(&self.state["runner"]["pid"]).unwrap_or_default();
             self.tell(Event::KernelAttached { pid, pools: pools.into_iter().collect() });
         }
@@ -210,7 +211,7 @@ impl<'a> Retelling<'a> {
         let is_dispatched = self.state["config"]["settings"]["plannerMode"] != "caller";
         let event = match name {
             "action.finished" => {
-                self.tell_verdicts(&id()?, event["sequence"].as_u64());
+                self.tell_verdicts(&id()?, event["sequence"].as_u64()?);
                 self.finish_step(
                     &id()?,
                     &payload["status"],
@@ -259,7 +260,10 @@ impl<'a> Retelling<'a> {
             "workflow.paused" => Event::RunPaused {},
             "workflow.interrupted" => Event::RunInterrupted { why: why() },
             "workflow.finished" => {
-                self.settle_nodes_if_last(event);
+                // A correction after the end would reopen the run.
+                if event["sequence"] == self.state["events"]["sequence"] {
+                    self.settle_nodes();
+                }
                 Event::RunFinished {
                     status: field(&payload["status"])?,
                     verified: payload["verified"] == true,
@@ -270,12 +274,6 @@ impl<'a> Retelling<'a> {
         };
         self.tell(event);
         Some(())
-    }
-
-    fn settle_nodes_if_last(&mut self, event: &Value) {
-        if event["sequence"] == self.state["events"]["sequence"] {
-            self.settle_nodes();
-        }
     }
 
     fn finish_step(&mut self, id: &Id, status: &Value, kind: &Value, why: &Value) {
@@ -294,19 +292,10 @@ impl<'a> Retelling<'a> {
     }
 
     /// Tells what a review had recorded by their event `sequence`.
-    fn tell_verdicts(&mut self, review: &Id, sequence: Option<u64>) {
+    fn tell_verdicts(&mut self, review: &Id, sequence: u64) {
         let Some(pending) = self.verdicts.get_mut(&**review) else { return };
-        let is_due = |it: &mut &Value| {
-            sequence.is_none_or(|last| it["eventSequence"].as_u64().is_none_or(|n| n <= last))
-        };
-        let due: Vec<_> = pending.extract_if(.., is_due).collect();
-        let entries = self.state["ledger"]["requirements"].as_object().into_iter().flatten();
-        let judged =
-            entries.flat_map(|(id, entry)| list(&entry["evidence"]).iter().map(move |it| (id, it)));
-        let verdicts: Vec<_> = judged
-            .filter(|(_, record)| due.iter().any(|it| std::ptr::eq(*it, *record)))
-            .map(|(id, record)| Verdict { requirement: id.as_str().into(), ..lenient(record) })
-            .collect();
+        let due = pending.extract_if(.., |(recorded, _)| *recorded <= sequence);
+        let verdicts: Vec<_> = due.map(|(_, verdict)| verdict).collect();
         if !verdicts.is_empty() {
             self.tell(Event::EvidenceRecorded { action_id: review.clone(), verdicts });
         }
@@ -320,7 +309,7 @@ impl<'a> Retelling<'a> {
             };
             let (id, kind, has) = (node.id.clone(), node.kind(), node.word_for(node.status));
             let is_open = node.status.is_open();
-            self.tell_verdicts(&id, None);
+            self.tell_verdicts(&id, u64::MAX);
             let (failure, why) = (&stored["lastFailure"], Text::default());
             match (kind, stored["status"].as_str().unwrap_or_default()) {
                 (_, wanted) if wanted == has => {}

@@ -86,12 +86,13 @@ impl Contract {
     fn run(self, cx: &Context) -> Outcome {
         let (intent, settings, file) =
             (self.intent, Settings::from(self.settings), Path::new("plan.json"));
+        let requirements = intent.goal.as_deref().map(program::goal_requirements);
         cx.out.document(&json!({
             "action": "plan-contract",
             "schemaVersion": "bullswarm.workflow.contract.v3",
             "goal": intent.goal,
             "cwd": intent.cwd()?.to_string_lossy(),
-            "requirements": intent.goal.as_deref().map(program::goal_requirements).unwrap_or_default(),
+            "requirements": requirements.unwrap_or_default(),
             "program": contract::keys(),
             "rules": contract::rules(),
             "reasoning": { "worker": settings.worker.reasoning },
@@ -110,7 +111,7 @@ impl Contract {
 /// Check a program without running it
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Example:\n  bullswarm workflow plan validate \"fix the parser\" --program plan.json --try-checks"
+    after_help = "Example:\n  bullswarm workflow plan validate --program plan.json --try-checks"
 )]
 pub struct Validate {
     #[command(flatten)]
@@ -198,7 +199,10 @@ async fn try_each<'a>(
     std::fs::write(&out_file, "")?;
     let (mut tried, mut results) = (HashSet::new(), Vec::new());
     for step in &program.steps {
-        let is_new = |check: &&'a Evidence| matches!(*check, Evidence::Command { cmd, .. } if tried.insert(cmd));
+        let is_new = |check: &&'a Evidence| match *check {
+            Evidence::Command { cmd, .. } => tried.insert(cmd),
+            Evidence::Schema { .. } => false,
+        };
         for check in step.evidence.iter().filter(is_new) {
             let log = run_dir.join("check.log");
             let site = Site {

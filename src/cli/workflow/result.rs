@@ -126,7 +126,9 @@ impl Delete {
         }
         let dir = cx.home.run_dir(&row.run_id);
         block_on(async { Ok(control::delete(&dir, self.force).await?) })?;
-        let document = json!({ "ok": true, "runId": row.run_id, "shortId": id, "runDir": path, "deleted": true });
+        let document = json!({
+            "ok": true, "runId": row.run_id, "shortId": id, "runDir": path, "deleted": true,
+        });
         cx.out.either(&document, || format!("deleted run {id}"))?;
         Ok(Exit::Success)
     }

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use action::action;
 pub use history::{History, Scope, breadcrumb};
 pub use result::result;
-pub use summary::{SUMMARY_BYTES, summary};
+pub use summary::summary;
 pub use text::{saved_rounds, text};
 pub use verdict::{verdict, verdict_text};
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
 
 use super::handback::Handback;
 use super::{actions, sparse};
@@ -165,7 +166,9 @@ fn requirement_row(entry: &Entry) -> Value {
         "status": entry.status(),
         "workRevision": entry.work_revision,
         "evidence": evidence.collect::<Vec<_>>(),
-        "accepted": entry.accepted.as_ref().map(|it| json!({ "step": it.step, "reason": it.reason, "at": it.at })),
+        "accepted": entry.accepted.as_ref().map(|it| json!({
+            "step": it.step, "reason": it.reason, "at": it.at,
+        })),
     });
     sparse(row, &["accepted"])
 }
@@ -183,13 +186,17 @@ fn rollup(step: &StepRun) -> Rollup {
 pub(super) fn action_row(run: &Run, dir: &RunDir, node: &Node, step: &StepRun) -> Value {
     let latest = step.latest();
     let pick = latest.and_then(|attempt| attempt.start.pick.as_ref());
-    let refusals = step.end.as_ref().filter(|end| !end.route_candidates.is_empty());
+    let refused = step.end.as_ref().filter(|end| !end.route_candidates.is_empty());
+    let refused =
+        refused.and_then(|end| Some((&end.failure.as_ref()?.message, &end.route_candidates)));
+    let (route_why, candidates) = refused.or(pick.map(|it| (&it.why, &it.candidates))).unzip();
     let worked = latest.filter(|attempt| attempt.receipt.is_some());
     let acceptance = step.acceptance.as_ref().map(|it| {
         let requirements = (!it.requirements.is_empty()).then_some(&it.requirements);
         let choice = json!({
-            "evidence": "choice", "reason": it.reason, "at": it.at, "attemptId": latest.map(Attempt::id),
-            "failureKind": it.failure_kind, "requirements": requirements,
+            "evidence": "choice", "reason": it.reason, "at": it.at,
+            "attemptId": latest.map(Attempt::id), "failureKind": it.failure_kind,
+            "requirements": requirements,
         });
         sparse(choice, &["requirements"])
     });
@@ -208,10 +215,10 @@ pub(super) fn action_row(run: &Run, dir: &RunDir, node: &Node, step: &StepRun) -
         "acceptance": acceptance,
         "returnedEarly": latest.and_then(|it| it.judgement()?.returned_early.as_ref()),
         "commit": latest.and_then(|it| it.end.as_ref()?.commit.as_ref()),
-        "bytes": bytes(run, node, step),
+        "bytes": bytes(run, step),
         "usage": rollup(step),
-        "routeWhy": refusals.and_then(|end| end.failure.as_ref()).map(|it| &it.message).or(pick.map(|it| &it.why)),
-        "routeCandidates": refusals.map(|end| &end.route_candidates).or(pick.map(|it| &it.candidates)),
+        "routeWhy": route_why,
+        "routeCandidates": candidates,
         "failure": node.failure,
     });
     let optional = ["role", "parent", "item", "skipped", "acceptance", "returnedEarly", "commit"];
@@ -228,7 +235,7 @@ pub(super) fn action_row(run: &Run, dir: &RunDir, node: &Node, step: &StepRun) -
     row
 }
 
-fn bytes(run: &Run, node: &Node, step: &StepRun) -> Value {
+fn bytes(run: &Run, step: &StepRun) -> Value {
     let output = |step: &StepRun| Some(step.latest()?.worked()?.out_bytes);
     let task = step.latest().and_then(|attempt| attempt.receipt.as_ref()?.task_bytes);
     let prompt = step.def.prompt.as_ref().map(|prompt| prompt.len() as u64);
@@ -238,7 +245,7 @@ fn bytes(run: &Run, node: &Node, step: &StepRun) -> Value {
         "taskFile": task,
         "authorPrompt": prompt,
         "kernel": task.zip(prompt).map(|(task, prompt)| task.saturating_sub(prompt)),
-        "dependencyInputs": (node.members.is_empty() && step.latest().is_some()).then(|| inputs.sum::<u64>()),
+        "dependencyInputs": step.latest().map(|_| inputs.sum::<u64>()),
         "output": output(step),
     })
 }
@@ -249,13 +256,17 @@ fn gaps(run: &Run) -> Value {
     let broken = actions(run)
         .filter(|(node, _)| node.status.is_broken() || node.status == Status::Interrupted);
     let broken: Vec<_> = broken
-        .map(|(node, step)| json!({ "id": node.id, "purpose": step.def.purpose(), "status": node.status, "failure": node.failure }))
+        .map(|(node, step)| {
+            let (purpose, Node { id, status, failure, .. }) = (step.def.purpose(), node);
+            json!({ "id": id, "purpose": purpose, "status": status, "failure": failure })
+        })
         .collect();
+    let (requirements, steps) = (count(open.len(), "requirement"), count(broken.len(), "step"));
     json!({
         "schemaVersion": "bullswarm.workflow.gaps.v2",
         "intentId": intent_id(run),
         "programRevision": run.revision,
-        "summary": format!("{} open, {} unfinished", count(open.len(), "requirement"), count(broken.len(), "step")),
+        "summary": format!("{requirements} open, {steps} unfinished"),
         "requirements": open,
         "actions": broken,
     })
@@ -272,11 +283,16 @@ fn usage(run: &Run, rows: &[Value]) -> Value {
     }
     let sum = |key: &str| rows.iter().filter_map(|row| row["bytes"][key].as_u64()).sum::<u64>();
     let steps = run.steps().filter(|(_, step)| !step.attempts.is_empty());
+    let steps: IndexMap<_, _> = steps.map(|(node, step)| (&node.id, rollup(step))).collect();
     json!({
         "total": run.usage.tokens,
         "byPool": by_pool,
-        "bytes": { "taskFiles": sum("taskFile"), "dependencyInputs": sum("dependencyInputs"), "outputs": sum("output") },
-        "steps": steps.map(|(node, step)| (node.id.to_string(), json!(rollup(step)))).collect::<Map<_, _>>(),
+        "bytes": {
+            "taskFiles": sum("taskFile"),
+            "dependencyInputs": sum("dependencyInputs"),
+            "outputs": sum("output"),
+        },
+        "steps": steps,
         "totals": run.usage,
     })
 }

@@ -1,7 +1,5 @@
 //! The result in one line that an agent can afford to poll.
 
-use std::path::Path;
-
 use serde_json::{Map, Value, json};
 
 use super::handback::Handback;
@@ -12,7 +10,7 @@ use crate::view::receipt::merged;
 use crate::view::{Commands, Observed, Proof};
 
 /// With the line feed that ends it.
-pub const SUMMARY_BYTES: usize = 4096;
+const SUMMARY_BYTES: usize = 4096;
 const MAX_ANSWER_BYTES: usize = 1024;
 /// More rows than this can't fit, so they are dropped before anything is measured.
 const MAX_ROWS: usize = 200;
@@ -68,6 +66,9 @@ fn whole(seen: &Observed, result: &Value, commands: &Commands) -> Value {
             only(&options, &["options", "optionNotes"]),
         )
     });
+    let first_concerns = concerns.iter().take(3).map(|it| Text::line(words(it), 200));
+    let requirements = requirements.iter().filter_map(|row| requirement_row(seen, row));
+    let full = full_result_command(seen.run(), commands);
     let goal = words(&result["goal"]);
     let summary = json!({
         "schemaVersion": "bullswarm.workflow.result-summary.v1",
@@ -80,19 +81,16 @@ fn whole(seen: &Observed, result: &Value, commands: &Commands) -> Value {
         "finishedAt": result["finishedAt"],
         "goal": Text::first_line(goal, 120),
         "goalBytes": goal.len(),
-        "requirements": requirements.iter().filter_map(|row| requirement_row(seen, row)).collect::<Vec<_>>(),
+        "requirements": Vec::from_iter(requirements),
         "actions": actions,
         "proof": Tally::of(seen.run()),
         "loops": loops,
-        "concerns": {
-            "count": concerns.len(),
-            "first": concerns.iter().take(3).map(|it| Text::line(words(it), 200)).collect::<Vec<_>>(),
-        },
+        "concerns": { "count": concerns.len(), "first": Vec::from_iter(first_concerns) },
         "usage": result["usage"],
         "handback": handback,
         "verifyRounds": result.get("verifyRounds").filter(|rounds| rounds["used"] != 0),
         "callerDecision": result["callerDecision"],
-        "next": { "full": full_result_command(seen.run(), commands), "runDir": seen.dir.path, "outputs": outputs },
+        "next": { "full": full, "runDir": seen.dir.path, "outputs": outputs },
     });
     sparse(summary, &["verified", "loops", "handback", "verifyRounds", "callerDecision"])
 }
@@ -124,7 +122,7 @@ fn action_row(seen: &Observed, full: &Value) -> Value {
         "model": latest.and_then(Attempt::model),
         "reasoning": full["reasoning"]["applied"],
         "wallSec": latest.and_then(Attempt::worked).map(|it| (it.wall_sec * 10.0).round() / 10.0),
-        "outFile": Path::new(words(&full["outputFile"])).file_name().map(|name| name.to_string_lossy()),
+        "outFile": full["outputFile"].as_str().and_then(|path| path.rsplit('/').next()),
         "bytes": full["bytes"],
         "proof": node.filter(|node| is_eligible(node)).map(|node| Proof::of(seen.run(), node)),
     });
