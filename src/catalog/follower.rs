@@ -216,3 +216,77 @@ impl Follower {
 fn is_current(row: &Row, now: Timestamp) -> bool {
     row.is_open() || !row.pressing_needs(now).is_empty()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::run::{Event, RunStatus, Start};
+    use crate::store::{self, Journal, Lease};
+    use crate::view::Standing;
+
+    fn start(home: &Home) -> (RunDir, Journal) {
+        let start = Start { run_id: home.new_run_id(store::now()), ..Start::default() };
+        let (dir, lease) = home.create_run(start, store::now()).unwrap();
+        (dir.clone(), Journal::open(&dir, lease).unwrap())
+    }
+
+    fn finish(journal: &mut Journal) {
+        let end =
+            Event::RunFinished { status: RunStatus::Completed, verified: false, reason: "".into() };
+        journal.append(end, None).unwrap();
+    }
+
+    fn statuses(follower: &Follower) -> Vec<Standing> {
+        follower.rows().iter().map(|row| row.status).collect()
+    }
+
+    #[test]
+    fn the_sweep_alone_finds_new_runs_dead_kernels_and_replaced_journals() {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = Home::at(scratch.path());
+        let mut follower = Follower::new(&home);
+        let mut swept = || {
+            follower.sweep();
+            statuses(&follower)
+        };
+        let (dir, journal) = start(&home);
+        assert_eq!(swept(), [Standing::Queued]);
+        drop(journal);
+        assert_eq!(swept(), [Standing::Interrupted]);
+
+        finish(&mut Journal::open(&dir, Lease::take(&dir).unwrap().unwrap()).unwrap());
+        let whole = fs::read(dir.journal()).unwrap();
+        for (length, expected) in
+            [(whole.len() - 9, Standing::Interrupted), (whole.len(), Standing::Completed)]
+        {
+            fs::write(dir.path.join("draft"), &whole[..length]).unwrap();
+            fs::rename(dir.path.join("draft"), dir.journal()).unwrap();
+            assert_eq!(swept(), [expected]);
+        }
+    }
+
+    #[test]
+    fn only_open_runs_are_watched_and_reading_raises_no_event() {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = Home::at(scratch.path());
+        let (finished, mut journal) = start(&home);
+        finish(&mut journal);
+        drop(journal);
+        let ((read, _kernel), (written, mut journal)) = (start(&home), start(&home));
+        let (mut follower, (sender, hints)) = (Follower::new(&home), mpsc::channel());
+        follower.watch(move |hint| drop(sender.send(hint)));
+        assert_eq!(follower.watched, HashSet::from([home.workflows(), read.path, written.path]));
+
+        follower.focus_on(Some(read.id));
+        finish(&mut journal);
+        let next = || hints.recv_timeout(Duration::from_secs(60)).unwrap();
+        assert_eq!(next(), Hint::Run(written.id));
+
+        drop(Journal::open(&finished, Lease::take(&finished).unwrap().unwrap()));
+        while next() != Hint::Run(finished.id.clone()) {}
+    }
+}

@@ -82,7 +82,7 @@ impl Feed {
                 (sweep_at, self.is_quota_due) = (started + SWEEP_EVERY, true);
             }
             if !hints.is_empty() && started >= read_at + patience(&hints, cost) {
-                hints.drain().for_each(|hint| self.follower.take(&hint));
+                hints.drain().for_each(|hint| self.take(&hint));
                 read_at = started;
             }
             if let Some(data) = self.answer(&want) {
@@ -101,6 +101,11 @@ impl Feed {
                 }
             }
         }
+    }
+
+    pub fn take(&mut self, hint: &Hint) {
+        self.is_quota_due |= *hint == Hint::Everything;
+        self.follower.take(hint);
     }
 
     /// `None` when the last answer still holds.

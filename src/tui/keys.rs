@@ -196,7 +196,7 @@ pub enum KeysError {
 
 type Key = (KeyCode, KeyModifiers);
 
-fn parse_key(name: &str) -> Option<Key> {
+pub(super) fn parse_key(name: &str) -> Option<Key> {
     let (modifiers, name) = match name.split_once('-') {
         Some(("ctrl", rest)) => (KeyModifiers::CONTROL, rest),
         Some(("alt", rest)) => (KeyModifiers::ALT, rest),

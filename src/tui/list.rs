@@ -123,7 +123,7 @@ impl<K: Clone + PartialEq> List<K> {
             let is_selected = Some(place) == selected && has_focus;
             if is_selected {
                 canvas.line(own, &styled("▸", scene.theme.accent));
-                canvas.paint(own, scene.theme.selection);
+                canvas.paint(own, scene.theme.selection.not_dim());
             }
             let target =
                 if is_selected { Target::Key(Action::Open) } else { Target::Row(self.pane, place) };

@@ -14,6 +14,8 @@ mod reader;
 mod runtime;
 mod scene;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod theme;
 

@@ -146,3 +146,38 @@ impl Drop for Terminal {
         restore();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again on a terminal, and panics there on another thread.
+    #[test]
+    fn a_panic_restores_the_terminal_once_and_before_its_message() {
+        if std::env::var_os("PANIC_ON_A_TERMINAL").is_some() {
+            restore_on_panic(|| {});
+            let mut terminal = Terminal::open(true).unwrap();
+            std::thread::spawn(|| panic!("the reason")).join().unwrap_err();
+            return terminal.show(Buffer::with_lines(["buried"]), String::new()).unwrap();
+        }
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["a_panic_restores_the_terminal", "--nocapture"]);
+        command.env("PANIC_ON_A_TERMINAL", "1");
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut shown = String::new();
+        let _ = pty.master.try_clone_reader().unwrap().read_to_string(&mut shown);
+        assert!(child.wait().unwrap().success(), "{shown}");
+
+        let (before, after) = shown.split_once("the reason").unwrap();
+        for undone in ["?1000l", "?2004l", "?1049l", "?25h"] {
+            assert!(before.contains(undone) && !after.contains(undone), "{undone} in {shown:?}");
+        }
+        assert!(!after.contains("buried"));
+    }
+}

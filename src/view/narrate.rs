@@ -6,7 +6,7 @@ use serde_json::Map;
 
 use super::outcome::some_names;
 use super::phase::progress;
-use super::units::{clock, count, dotted, duration, elapsed};
+use super::units::{clock, count, dotted, duration, elapsed, seconds_between};
 use super::{Mark, Moment, Outcome, Phases, Proof, Weight, check_output, staffing};
 use crate::program::Id;
 use crate::run::{
@@ -38,6 +38,7 @@ impl Moment {
             action_id: None,
             headline: Text::line(headline, MAX_LINE_CHARS),
             note: Text::default(),
+            duration_sec: None,
             details: Vec::new(),
             facts: Map::new(),
         }
@@ -274,12 +275,11 @@ impl Teller<'_> {
         let (id, node) = (&end.action_id, self.run.node(&end.action_id)?);
         let (step, outcome) = (node.step()?, Outcome::of(self.run, node));
         let attempt = step.latest();
-        let took =
-            step.current().first().map(|it| elapsed(it.started_at, self.record.committed_at));
         let headline = format!("{} {}", self.name(id), outcome.verb);
         let mut moment = self.echo(outcome.mark, headline).about(id).fact("status", end.status);
-        moment = moment.note(dotted([outcome.note, took.unwrap_or_default()]));
-        moment = moment.fact("proof", Proof::of(self.run, node));
+        let began = step.current().first().map(|attempt| attempt.started_at);
+        moment.duration_sec = began.map(|at| seconds_between(at, self.record.committed_at));
+        moment = moment.note(outcome.note).fact("proof", Proof::of(self.run, node));
         if let Some(failure) = &end.failure {
             moment = moment.fact("failureKind", failure.kind).fact("why", &failure.message);
         }
@@ -314,7 +314,8 @@ impl Teller<'_> {
     fn phase_ended(&self, phases: &Phases, id: &Id) -> Option<Moment> {
         let (name, members) = phases.holding(self.run.index_of(id)?)?;
         let nodes = || members.iter().map(|&index| &self.run.nodes()[index]);
-        if nodes().rev().any(|node| node.status.is_open()) || self.run.cancelling {
+        let is_kernels_own = self.run.node(id)?.step().is_some_and(|step| step.role != Role::Work);
+        if is_kernels_own || self.run.cancelling || nodes().rev().any(|it| it.status.is_open()) {
             return None;
         }
         let (ok, total) = progress(nodes());

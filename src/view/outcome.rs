@@ -86,6 +86,7 @@ impl Outcome {
             let why = against.concerns.iter().chain(&against.evidence).next();
             let why = why.map(|why| Text::first_line(why, 300)).unwrap_or_default();
             let word = match against.status {
+                _ if step.def.run.is_some() => "",
                 RequirementStatus::Failed => "verdict produced: rejected",
                 _ => "verdict produced: undecided",
             };
@@ -93,12 +94,10 @@ impl Outcome {
         }
         if let Some(attempt) = attempt.filter(|it| !it.checks_passed()) {
             let failed = attempt.evidence().iter().find(|it| it.status == EvidenceStatus::Failed);
-            let why = failed.and_then(|it| it.why.as_deref()).unwrap_or_default();
-            return Self::new(
-                Mark::Failed,
-                "finished",
-                dotted(["its check failed", why, &changed]),
-            );
+            let exit = || Some(format!("exit {}", attempt.worked()?.exit_code?));
+            let why = failed.and_then(|it| Some(it.why.as_ref()?.to_string())).or_else(exit);
+            let note = dotted(["its check failed", &why.unwrap_or_default(), &changed]);
+            return Self::new(Mark::Failed, "finished", note);
         }
         let backing = match verdicts.iter().any(|it| it.reviewer.is_some()) {
             true => "verdict produced: passed".to_owned(),

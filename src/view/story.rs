@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::units::dotted;
+use super::units::{dotted, duration};
 use super::{Mark, Phases, narrate};
 use crate::program::Id;
 use crate::run::{Event, Record, Run, Text};
@@ -36,6 +36,9 @@ pub struct Moment {
     pub action_id: Option<Id>,
     pub headline: Text,
     pub note: Text,
+    /// How long the step took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_sec: Option<f64>,
     /// Lines that belong under it: an answer, unfinished items, a failed check's output.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<Text>,
@@ -46,7 +49,8 @@ pub struct Moment {
 
 impl Moment {
     pub fn line(&self) -> String {
-        format!("{} {}", self.mark.symbol(), dotted([&*self.headline, &self.note]))
+        let took = self.duration_sec.map(duration).unwrap_or_default();
+        format!("{} {}", self.mark.symbol(), dotted([&*self.headline, &self.note, &took]))
     }
 
     /// The timeline leaves out what Live, or a neighbouring line, already says.

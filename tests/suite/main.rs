@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod callers;
+mod dashboard;
 mod flow;
 pub mod harness;
 mod home;
@@ -18,3 +19,4 @@ mod requests;
 mod results;
 mod undo;
 mod usage;
+mod watch;

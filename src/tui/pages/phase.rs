@@ -13,7 +13,7 @@ use crate::tui::list::List;
 use crate::tui::panes::activity::agent_lines;
 use crate::tui::panes::sheet::Sheet;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, fit, plain, spread};
+use crate::tui::text::{Compose, Styled, plain, spread};
 use crate::view::units::{dotted, elapsed};
 use crate::view::{RunView, StepView};
 
@@ -96,13 +96,10 @@ fn step_lines(scene: &Scene, step: &StepView, width: usize) -> Vec<Styled> {
     let name = scene.mark(step.mark).add(kind, scene.theme.dim).add(&*step.id, scene.theme.heading);
     let who = step.attempts.last().map(|attempt| {
         let took = elapsed(attempt.started_at, attempt.finished_at.unwrap_or(scene.now));
-        dotted([
-            attempt.pool.as_deref().unwrap_or_default(),
-            &took,
-            step.money.as_deref().unwrap_or_default(),
-        ])
+        dotted([attempt.pool.as_deref().unwrap_or_default(), &took])
     });
-    let summary = fit(scene.dim(format!("  {}", step.summary())), width);
+    let money = scene.dim(step.money.as_deref().unwrap_or_default());
+    let summary = spread(scene.dim(format!("  {}", step.summary())), money, width);
     vec![spread(name, scene.dim(who.unwrap_or_default()), width), summary]
 }
 

@@ -11,7 +11,7 @@ use crate::tui::keys::Action;
 use crate::tui::list::List;
 use crate::tui::panes::activity::Activity;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, fit, paragraph, plain, spread, styled};
+use crate::tui::text::{Compose, Styled, at_most, hang, paragraph, plain, spread, styled};
 use crate::view::units::dotted;
 use crate::view::{Mark, PhaseView, RunView};
 
@@ -201,14 +201,6 @@ fn planner_lines(scene: &Scene, view: &RunView, width: usize) -> Vec<Styled> {
     [vec![head], at_most(3, paragraph(said, scene.theme.dim, width, 0), width)].concat()
 }
 
-fn at_most(rows: usize, mut lines: Vec<Styled>, width: usize) -> Vec<Styled> {
-    if lines.len() > rows {
-        let rest = lines.split_off(rows - 1).into_iter().take(2).reduce(Styled::then);
-        lines.extend(rest.map(|line| fit(line, width)));
-    }
-    lines
-}
-
 fn phase_line(scene: &Scene, phase: &PhaseView, width: usize) -> Styled {
     let style = if phase.mark == Mark::Pending { scene.theme.dim } else { scene.theme.text };
     let round = phase.round.map(|(round, most)| format!("↻{round}/{most} ")).unwrap_or_default();
@@ -223,7 +215,7 @@ fn phase_line(scene: &Scene, phase: &PhaseView, width: usize) -> Styled {
 fn requirement_lines(scene: &Scene, view: &RunView, width: usize) -> Vec<Styled> {
     let each = view.requirements.iter().flat_map(|requirement| {
         let text = plain(&*Text::line(&requirement.text, 200));
-        let lines = crate::tui::text::hang(scene.mark(requirement.mark), text, width);
+        let lines = hang(scene.mark(requirement.mark), text, width);
         at_most(if view.requirements.len() > 4 { 1 } else { 2 }, lines, width)
     });
     each.collect()

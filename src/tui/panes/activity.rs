@@ -11,12 +11,14 @@ use crate::tui::keys::Action;
 use crate::tui::list::{Item, List};
 use crate::tui::pages::Gesture;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, fit, hang, plain, spread, styled};
-use crate::view::units::{bytes, dotted, elapsed};
-use crate::view::{Live, Mark, Moment, NeedKind, RunView};
+use crate::tui::text::{Compose, Styled, at_most, hang, plain, spread, styled};
+use crate::view::units::{bytes, dotted, duration, elapsed};
+use crate::view::{Live, Mark, Moment, NeedKind, RunView, Upcoming};
 
 /// The timeline keeps this many rows, however much is live.
 const TIMELINE_ROWS: usize = 3;
+/// From this many columns, lines say more.
+const ROOMY: usize = 70;
 const NEXT_ROWS: usize = 4;
 const NEEDS_SHOWN: usize = 3;
 
@@ -108,32 +110,34 @@ impl Activity {
 
 fn moment(scene: &Scene, moment: &Moment, width: usize, is_selected: bool) -> Item {
     let theme = scene.theme;
-    let time = scene.time(moment.at, if width >= 70 { "%H:%M:%S " } else { "%H:%M " });
-    let is_phase = moment.kind == "stage.completed";
-    let (lead, headline, note) = match moment.mark {
-        _ if is_phase => (scene.dim("◆ "), theme.dim, theme.dim),
-        Mark::Failed => (scene.mark(moment.mark), theme.heading, theme.failed),
-        _ => (scene.mark(moment.mark), theme.heading, theme.text),
+    let time = scene.time(moment.at, if width >= ROOMY { "%H:%M:%S " } else { "%H:%M " });
+    let (mark, text, note) = match (moment.kind, moment.mark) {
+        ("stage.completed", _) => (scene.dim("◆ "), theme.dim, theme.dim),
+        (_, Mark::Failed) => (scene.mark(moment.mark), theme.text, theme.failed),
+        _ => (scene.mark(moment.mark), theme.text, theme.text),
     };
-    let lead = scene.dim(time).then(lead);
+    let lead = scene.dim(time).then(mark);
     let indent = plain(" ".repeat(lead.width()));
-    let mut line = styled(&*moment.headline, headline);
-    for part in moment.note.split(" · ").filter(|part| !part.is_empty()) {
-        let is_first = line.spans.len() == 1;
-        line = line.add(" · ", theme.dim).add(part, if is_first { note } else { theme.dim });
+    let id =
+        moment.action_id.as_deref().filter(|id| moment.headline.contains(id)).unwrap_or_default();
+    let (before, after) = moment.headline.split_once(id).unwrap_or_default();
+    let mut line = styled(before, text).add(id, theme.heading).add(after, text);
+    // The Result section says why the run ended.
+    let said = if moment.kind == "workflow.finished" && !is_selected { "" } else { &moment.note };
+    for (place, part) in said.split(" · ").filter(|part| !part.is_empty()).enumerate() {
+        line = line.add(" · ", theme.dim).add(part, if place == 0 { note } else { theme.dim });
     }
-    if is_selected {
-        let mut lines = hang(lead, line, width);
-        lines.extend(
-            moment.details.iter().flat_map(|it| hang(indent.clone(), scene.dim(&**it), width)),
-        );
-        return lines.into();
+
+    let mut lines =
+        at_most(if is_selected { usize::MAX } else { 2 }, hang(lead, line, width), width);
+    let took = moment.duration_sec.filter(|&seconds| seconds >= 1.0).map(duration);
+    if let Some((last, took)) =
+        lines.last_mut().zip(took).filter(|it| it.0.width() + it.1.len() < width)
+    {
+        *last = spread(std::mem::take(last), scene.dim(took), width);
     }
-    // Two rows at most, so that a long reason can't push the rest away.
-    let mut lines = hang(lead, line, width);
-    if lines.len() > 2 {
-        let rest = lines.split_off(1).into_iter().take(2).reduce(Styled::then).unwrap_or_default();
-        lines.push(fit(rest, width));
+    for detail in moment.details.iter().filter(|_| is_selected) {
+        lines.extend(hang(indent.clone(), scene.dim(&**detail), width));
     }
     lines.into()
 }
@@ -161,7 +165,7 @@ fn live(scene: &Scene, view: &RunView, width: usize, room: usize) -> Section {
 
 pub fn agent_lines(scene: &Scene, agent: &Live, width: usize, actions: usize) -> Vec<Styled> {
     let (theme, activity) = (scene.theme, &agent.activity);
-    let is_roomy = width >= 70;
+    let is_roomy = width >= ROOMY;
     let name = if agent.role == Role::Planner { "Workflow Planner" } else { &agent.action_id };
     let effort = agent.pool.as_ref().filter(|_| is_roomy).map(|_| agent.effort.to_string());
     let pool = agent.pool.as_deref().unwrap_or("shell");
@@ -231,7 +235,7 @@ fn next(scene: &Scene, view: &RunView, width: usize) -> Section {
     let is_listed_above =
         |id| view.row.needs_you.iter().any(|need| need.action_id.as_ref() == Some(id));
     let next: Vec<_> = view.next.iter().filter(|step| !is_listed_above(&step.action_id)).collect();
-    let line = |(place, step): (usize, &&crate::view::Upcoming)| {
+    let line = |(place, step): (usize, &&Upcoming)| {
         let more = next.len().saturating_sub(NEXT_ROWS);
         let more =
             if place == 0 && more > 0 { format!("{} in all", next.len()) } else { String::new() };

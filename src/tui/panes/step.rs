@@ -168,7 +168,7 @@ impl Sheet<'_> {
     fn routing(&mut self, pick: &Pick) {
         let reasoning = &pick.reasoning;
         let level = reasoning.applied.map_or("the CLI's own".into(), |level| level.to_string());
-        let source = if reasoning.source.is_empty() {
+        let source = if reasoning.applied.is_none() {
             String::new()
         } else {
             format!("set by {}", reasoning.source)

@@ -138,6 +138,16 @@ pub fn hang(lead: Styled, line: Styled, width: usize) -> Vec<Styled> {
     wrap(line, width, &lead, &plain(" ".repeat(lead.width())))
 }
 
+/// The first `rows` of wrapped `lines`, ending in an ellipsis when there were more.
+pub fn at_most(rows: usize, mut lines: Vec<Styled>, width: usize) -> Vec<Styled> {
+    if lines.len() > rows {
+        lines.truncate(rows);
+        let last = lines.pop().map(|line| fit(line.plain("…"), width));
+        lines.extend(last);
+    }
+    lines
+}
+
 /// Searches ignore case.
 pub fn contains(text: &str, query: &str) -> bool {
     text.to_lowercase().contains(&query.to_lowercase())

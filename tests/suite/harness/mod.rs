@@ -1,6 +1,8 @@
 //! Runs the real binary with a cleared environment, a scratch HOME and a PATH of our own making,
 //! so that no test can reach an agent, a key or a setting of the machine's.
 
+pub mod pty;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

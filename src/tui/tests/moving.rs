@@ -1,0 +1,199 @@
+//! Getting around, by keys and by mouse, while the data changes.
+
+use std::time::Duration;
+
+use crossterm::event::MouseButton::Left;
+use crossterm::event::MouseEventKind::{Down, ScrollDown};
+use serde_json::json;
+
+use super::Screen;
+use super::fixture::{self, FINISHED, FIX_FORMAT, Fixture, LIVE, WAITING};
+use crate::tui::app::Effect;
+
+#[test]
+fn enter_drills_from_phase_to_agent_to_activity_and_esc_climbs_back() {
+    let fixture = Fixture::new();
+    for (width, to_phases) in [(120, ""), (55, "t")] {
+        let mut screen = Screen::open(&fixture, Some(LIVE), width);
+        screen
+            .press(to_phases)
+            .shows("Phases")
+            .press("k up j down enter")
+            .shows("k6zkba › Repair")
+            .shows("Agents");
+        screen
+            .press("enter")
+            .shows("Repair › fix-format")
+            .shows("[Activity]")
+            .shows("I will look first.");
+        screen
+            .press("esc")
+            .shows("Agents")
+            .press("esc")
+            .shows("Phases")
+            .press("esc")
+            .shows("Ongoing");
+    }
+}
+
+#[test]
+fn below_a_hundred_columns_it_opens_on_the_timeline() {
+    let fixture = Fixture::new();
+    Screen::open(&fixture, Some(LIVE), 100).shows("Timeline").shows("Phases");
+    let mut screen = Screen::open(&fixture, Some(LIVE), 99);
+    screen
+        .shows("Timeline")
+        .hides("Phases")
+        .press("t")
+        .shows("Phases")
+        .hides("Timeline")
+        .press("t")
+        .shows("Timeline");
+}
+
+#[test]
+fn the_selection_follows_its_run_while_rows_move() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen.press("G").shows("▸✓ d0neaa").shows("all 1 step succeeded");
+    fixture.finished("wf-e-000005", "newer2", "A newer one", 0);
+    screen.reread().shows("newer2").shows("▸✓ d0neaa");
+}
+
+#[test]
+fn a_filter_narrows_the_list_until_esc() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 55);
+    screen
+        .press("/")
+        .burst("CONFIG")
+        .shows("d0neaa")
+        .hides("k6zkba")
+        .press("enter esc")
+        .shows("k6zkba")
+        .shows("▸✓ d0neaa");
+}
+
+#[test]
+fn a_run_deleted_on_screen_returns_to_the_list() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(FINISHED), 120);
+    screen.press("enter enter");
+    std::fs::remove_dir_all(fixture.home.run_dir(FINISHED).path).unwrap();
+    screen.reread().shows("That run was deleted").shows("Ongoing").hides("d0neaa");
+}
+
+#[test]
+fn a_transcript_follows_until_scrolled_and_can_be_searched() {
+    let fixture = Fixture::new();
+    let names: Vec<_> = (1..=80).map(|n| format!("file-{n}.js")).collect();
+    let actions: Vec<_> =
+        FIX_FORMAT.into_iter().chain(names.iter().map(|name| ("read_file", &**name, ""))).collect();
+    let write = |count: usize| fixture.script(LIVE).stream("fix-format", &actions[..5 + count]);
+    write(40);
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    screen.shows("last 3 of 45").press("enter enter").shows("file-40.js");
+    write(60);
+    screen.reread().shows("file-60.js").press("k");
+    write(80);
+    screen.reread().hides("file-80.js").shows("↓ 20 new");
+
+    screen
+        .press("g /")
+        .burst("FILE-7")
+        .shows("match 1 of 11")
+        .press("enter n")
+        .shows("match 2 of 11")
+        .shows("file-70.js");
+    screen.press("N N").shows("match 11 of 11").press("esc G").shows("file-80.js");
+    screen.press("g").hides("│ one").press("enter").shows("│ one");
+}
+
+#[test]
+fn rows_hints_tabs_and_crumbs_can_be_clicked_and_text_scrolled() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen
+        .mouse(Down(Left), "k6zkba")
+        .shows("fix-parser")
+        .mouse(Down(Left), "Repair the duration parser   ")
+        .shows("Phases");
+    screen.mouse(Down(Left), "fix-format · south").mouse(Down(Left), "Attempts").shows("Why here");
+    screen.mouse(Down(Left), "k6zkba ›").mouse(ScrollDown, "Implement  ").shows("▸○ Re-check");
+    screen
+        .mouse(Down(Left), "? help")
+        .shows("Move up")
+        .mouse(ScrollDown, "Move up")
+        .hides("Move up ")
+        .shows("Go to the top");
+    screen.mouse(Down(Left), "q detach");
+    assert_eq!(screen.effects(), [Effect::Quit]);
+}
+
+#[test]
+fn the_palette_finds_commands_and_runs_and_says_why_not() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(FINISHED), 120);
+    screen
+        .press(":")
+        .burst("cancel")
+        .shows("Cancel the run")
+        .shows("finished")
+        .press("enter")
+        .shows("Not now");
+    screen.press(":").burst("schdl\n").shows("Where the time went");
+    screen.press(":").burst("release 2\n").shows("Runs › p4gate");
+}
+
+#[test]
+fn it_asks_for_a_new_frame_soon_only_while_something_moves() {
+    let (fixture, now) = (Fixture::new(), fixture::at(0));
+    assert_eq!(
+        Screen::open(&fixture, Some(LIVE), 120).app.shelf_life(now),
+        Duration::from_millis(200)
+    );
+    assert_eq!(
+        Screen::open(&fixture, Some(WAITING), 120).app.shelf_life(now),
+        Duration::from_secs(60)
+    );
+}
+
+#[test]
+fn each_need_and_each_ending_alerts_once() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    assert_eq!(
+        (screen.reread().effects(), &*screen.app.title()),
+        (vec![], "Bullswarm: 3 need you")
+    );
+    let mut script = fixture.script(LIVE);
+    script.event("attempt.stalled", json!({ "actionId": "fix-format", "restart": false }));
+    assert_eq!(
+        screen.reread().reread().effects(),
+        [Effect::Alert("k6zkba needs you: fix-format is silent".into())]
+    );
+    script.event(
+        "workflow.finished",
+        json!({ "status": "cancelled", "verified": false, "reason": "" }),
+    );
+    assert_eq!(
+        screen.reread().reread().effects(),
+        [Effect::Alert("k6zkba cancelled: Repair the duration parser".into())]
+    );
+}
+
+#[test]
+fn copy_edit_and_refresh_name_what_is_in_focus() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    assert_eq!(
+        screen.press("y r").effects(),
+        [Effect::Copy("k6zkba".into()), Effect::Refresh, Effect::Repaint]
+    );
+    assert_eq!(
+        screen.press("g enter d e").effects(),
+        [Effect::Edit("/code/durations/src/duration.js".into())]
+    );
+    let command = "bullswarm workflow continue p4gate ship";
+    assert_eq!(screen.press("! y").effects(), [Effect::Copy(command.into())]);
+}
