@@ -98,7 +98,12 @@ def paint(capture: str, columns: int, size: int = 25) -> Image.Image:
         elif char in CORNERS:
             (dx, dy, start), radius = CORNERS[char], width // 2
             ox, oy, low = cx + dx * radius, cy + dy * radius, thin // 2
-            box = (ox - radius - low, oy - radius - low, ox + radius + thin - low - 1, oy + radius + thin - low - 1)
+            box = (
+                ox - radius - low,
+                oy - radius - low,
+                ox + radius + thin - low - 1,
+                oy + radius + thin - low - 1,
+            )
             draw.arc(box, start, start + 90, ink, thin)
             stroke(draw, (cx, oy), ends["d" if dy > 0 else "u"], ink, thin)
         elif char == "▆":
@@ -108,6 +113,8 @@ def paint(capture: str, columns: int, size: int = 25) -> Image.Image:
     return image
 
 
-def stroke(draw: ImageDraw.ImageDraw, a: tuple[int, int], b: tuple[int, int], ink: Color, weight: int) -> None:
+def stroke(
+    draw: ImageDraw.ImageDraw, a: tuple[int, int], b: tuple[int, int], ink: Color, weight: int
+) -> None:
     (left, right), (top, bottom), low = sorted((a[0], b[0])), sorted((a[1], b[1])), weight // 2
     draw.rectangle((left - low, top - low, right + weight - low - 1, bottom + weight - low - 1), ink)

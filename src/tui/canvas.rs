@@ -157,6 +157,14 @@ impl Canvas {
         }
     }
 
+    /// Empties `area` for a dialog. Everything behind it fades, and takes no clicks.
+    pub fn bring_forward(&mut self, scene: &Scene, area: Rect) {
+        self.targets.clear();
+        let faded = scene.theme.text.patch(scene.theme.border).not_bold().not_reversed();
+        self.paint(self.cells.area, faded);
+        self.erase(scene, area);
+    }
+
     pub fn erase(&mut self, scene: &Scene, area: Rect) {
         let area = area.intersection(self.cells.area);
         // Half of a wide character can't stay.

@@ -37,6 +37,8 @@ pub struct Feed {
     /// The follower's versions when `data` was made.
     versions: (u64, u64),
     data: Data,
+    /// Kept a turn longer, so that a large run isn't freed on the thread that draws.
+    retired: Option<Arc<Shown>>,
     is_quota_due: bool,
 }
 
@@ -49,6 +51,7 @@ impl Feed {
             follower,
             versions: (0, 0),
             data: Data::default(),
+            retired: None,
             is_quota_due: false,
         }
     }
@@ -125,7 +128,8 @@ impl Feed {
         let was_at = sequence(&self.data);
         let loaded = self.follower.in_focus();
         if run_changed {
-            self.data.shown = loaded.map(|loaded| self.show(loaded, want.at).into());
+            let shown = loaded.map(|loaded| self.show(loaded, want.at).into());
+            self.retired = std::mem::replace(&mut self.data.shown, shown);
         }
         if is_new || run_changed {
             let papers = match (&want.extra, loaded) {

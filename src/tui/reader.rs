@@ -8,7 +8,7 @@ use super::canvas::{Canvas, Pane, Target, padded, take_left};
 use super::keys::Action;
 use super::pages::Gesture;
 use super::scene::Scene;
-use super::text::Styled;
+use super::text::{Styled, styled};
 
 #[derive(Debug, Default)]
 pub struct Reader {
@@ -90,10 +90,7 @@ impl Reader {
                 canvas.paint(take_left(from, found.as_str().width()).0, scene.theme.found);
             }
             if self.search.found.get(self.search.current) == Some(&place) {
-                canvas.line(
-                    Rect { x: area.x, width: 1, ..row },
-                    &super::text::styled("▸", scene.theme.accent),
-                );
+                canvas.line(Rect { x: area.x, width: 1, ..row }, &styled("▸", scene.theme.accent));
             }
         }
         canvas.remark(scene, area, &self.position(lines.len()));

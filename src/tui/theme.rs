@@ -117,7 +117,7 @@ impl Theme {
             Mark::Waiting | Mark::Warning | Mark::Partial => self.waiting,
             Mark::Done => self.done,
             Mark::Failed => self.failed,
-            Mark::Note => self.accent,
+            Mark::Note => self.code,
         }
     }
 

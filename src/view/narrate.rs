@@ -105,7 +105,10 @@ impl Teller<'_> {
                 self.echo(Note, format!("{id} fans out")).note(note).about(id).weight(Detail)
             }
             Event::StepWaiting { action_id: id, until, why } => {
-                let waits = self.echo(Waiting, format!("{id} waits until {}", clock(*until)));
+                let waits = self.echo(
+                    Waiting,
+                    format!("{id} waits until {}", clock(*until, self.record.committed_at)),
+                );
                 waits.note(&**why).about(id).fact("until", until)
             }
             Event::StepFinished(end) => self.step_finished(end)?,
@@ -213,10 +216,11 @@ impl Teller<'_> {
         said.fact("turn", turn).fact("kind", decision.kind)
     }
 
-    /// Planner turns go by one name, and never by a step's.
+    /// The kernel's own steps go by what they are, and not by their ids.
     fn name(&self, id: &Id) -> String {
-        match self.run.node(id).and_then(|node| node.step()).map(|step| step.role) {
-            Some(Role::Planner) => "planner".into(),
+        match self.run.node(id).and_then(|node| node.step()).map(|it| (it.role, &it.def.run)) {
+            Some((Role::Planner, _)) => "planner".into(),
+            Some((Role::Check, Some(line))) => format!("`{}`", Text::line(line, 80)),
             _ => id.to_string(),
         }
     }
@@ -249,7 +253,9 @@ impl Teller<'_> {
         let attempt = step.attempts.last()?;
         let moment = if failure.kind == FailureKind::Quota {
             let pool = attempt.pool().map_or("its pool", |pool| pool);
-            let rest = failure.retry_after.map(|at| format!("paused until {}", clock(at)));
+            let rest = failure
+                .retry_after
+                .map(|at| format!("paused until {}", clock(at, self.record.committed_at)));
             let next = match end.retry {
                 Some(retry) if retry.not_before.is_some() => "waiting for it",
                 Some(_) => "retrying on another pool",
@@ -319,10 +325,14 @@ impl Teller<'_> {
             return None;
         }
         let (ok, total) = progress(nodes());
-        let (mark, word) =
-            if ok == total { (Mark::Done, "completed") } else { (Mark::Failed, "ended") };
+        let went_well = |node| Outcome::of(self.run, node).mark != Mark::Failed;
+        let (mark, word) = if ok == total && nodes().all(went_well) {
+            (Mark::Done, "completed")
+        } else {
+            (Mark::Failed, "ended")
+        };
         let ended = self.say("stage.completed", mark, format!("{name} {word}"));
-        Some(ended.note(format!("{ok}/{total}")).fact("phase", name))
+        Some(ended.note(format!("{ok}/{total}")).fact("phase", name).fact("stepsTotal", total))
     }
 }
 

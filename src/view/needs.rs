@@ -71,7 +71,9 @@ impl Need {
         }
         let dead = (standing == Standing::Interrupted).then(|| Self::dead_kernel(seen));
         let nodes = seen.run().nodes().iter().filter_map(|node| Self::of(seen, node));
-        dead.into_iter().chain(nodes).take(MAX_PER_RUN).collect()
+        let mut needs: Vec<_> = nodes.take(MAX_PER_RUN).collect();
+        needs.sort_by_key(|need| need.since);
+        dead.into_iter().chain(needs).collect()
     }
 
     /// What waits on the user across runs. The oldest comes first, so that nothing new pushes in.
@@ -175,6 +177,10 @@ impl Need {
                     ..new(NeedKind::Stalled, format!("{id} is silent"))
                 }
             }
+            // While a planned run goes on, a failure is the planner's to deal with.
+            (_, Status::Failed) if run.settings().planning.is_some() && seen.has_kernel() => {
+                return None;
+            }
             (Body::Step(step), Status::Failed) if node.members.is_empty() => {
                 let failure = node.failure.as_ref()?;
                 let is_limit = failure.kind == FailureKind::Quota || failure.retry_after.is_some();
@@ -182,11 +188,16 @@ impl Need {
                     true => (NeedKind::SpentPool, format!("{id} is out of quota")),
                     false => (NeedKind::FailedStep, format!("{id} failed")),
                 };
-                let mut evidence: Vec<_> = step.current().iter().map(try_line).collect();
+                let mut evidence: Vec<_> =
+                    step.current().iter().map(|it| try_line(it, &failure.message)).collect();
                 evidence.extend(step.latest().into_iter().flat_map(check_output));
-                evidence
-                    .extend(failure.retry_after.map(|at| format!("back at {}", clock(at)).into()));
+                evidence.extend(
+                    failure
+                        .retry_after
+                        .map(|at| format!("back at {}", clock(at, node.since)).into()),
+                );
                 Self {
+                    cause: Text::line(&failure.message, 500),
                     evidence,
                     choices: after_failure(node, step, failure.kind),
                     ..new(kind, headline)
@@ -197,8 +208,12 @@ impl Need {
     }
 }
 
-fn try_line(attempt: &Attempt) -> Text {
-    let why = attempt.failure().map(|it| format!("{}: {}", it.kind, it.message));
+/// It doesn't repeat the `cause`.
+fn try_line(attempt: &Attempt, cause: &Text) -> Text {
+    let why = attempt.failure().map(|it| match it.message == *cause {
+        true => it.kind.to_string(),
+        false => format!("{}: {}", it.kind, it.message),
+    });
     let parts =
         [format!("try {}", attempt.start.attempt), staffing(attempt), why.unwrap_or_default()];
     Text::line(&dotted(parts), 300)
@@ -208,7 +223,7 @@ fn outcomes(run: &Run, nodes: &[usize]) -> Vec<Text> {
     let lines = |&index: &usize| {
         let node = &run.nodes()[index];
         let (outcome, attempt) = (Outcome::of(run, node), node.step().and_then(StepRun::latest));
-        let line = format!("{} {}", outcome.mark.symbol(), dotted([&*node.id, &outcome.note]));
+        let line = outcome.line(&node.id);
         let said = attempt.and_then(Attempt::judgement).map(|it| it.headline.clone());
         let under = said.into_iter().chain(attempt.into_iter().flat_map(check_output));
         let under = under.filter(|it| !it.is_empty()).map(|it| format!("  {it}"));

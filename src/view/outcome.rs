@@ -3,8 +3,8 @@
 use super::units::{clock, count, dotted};
 use super::{Mark, Observed, Proof};
 use crate::run::{
-    Attempt, Body, Changes, EvidenceStatus, Node, Release, RequirementStatus, Run, Status, StepRun,
-    Text, Verdict,
+    Attempt, Body, Changes, EvidenceStatus, Node, Release, RequirementStatus, Role, Run, Status,
+    StepRun, Text, Verdict,
 };
 
 /// Names beyond these are only counted.
@@ -28,7 +28,9 @@ impl Outcome {
             (Status::Succeeded, Body::Step(step)) => Self::of_success(run, node, step),
             (Status::Pending | Status::Interrupted, _) => said(waits_for(run, node)),
             (Status::Waiting, Body::Step(step)) => said(match &step.asleep {
-                Some((until, why)) => dotted([&format!("until {}", clock(*until)), &**why]),
+                Some((until, why)) => {
+                    dotted([&format!("until {}", clock(*until, node.since)), &**why])
+                }
                 None => String::new(),
             }),
             (Status::Waiting, Body::Gate(gate)) => {
@@ -55,6 +57,11 @@ impl Outcome {
         }
     }
 
+    /// With its subject in front: `✓ build finished · proven by command`.
+    pub fn line(&self, subject: &str) -> String {
+        format!("{} {subject} {}", self.mark.symbol(), dotted([&self.verb, &self.note]))
+    }
+
     /// The mark alone, which also knows of a dead kernel.
     pub fn mark_of(seen: &Observed, node: &Node) -> Mark {
         match seen.status_of(node) {
@@ -76,6 +83,15 @@ impl Outcome {
             return Self::new(Mark::Skipped, "skipped", &**why);
         }
         let attempt = step.latest();
+        if step.role == Role::Check {
+            // Failing before any work is what a check is for.
+            return match (attempt.is_some_and(Attempt::checks_passed), node.id.ends_with(".0")) {
+                (true, true) => Self::new(Mark::Note, "passes before any work", ""),
+                (false, true) => Self::new(Mark::Note, "fails before any work", ""),
+                (true, false) => Self::new(Mark::Done, "passes", ""),
+                (false, false) => Self::new(Mark::Failed, "fails", ""),
+            };
+        }
         let changed = attempt.and_then(Attempt::changes).map(diff_stat).unwrap_or_default();
         if let Some(early) = attempt.and_then(|it| it.judgement()?.returned_early.as_ref()) {
             let note = dotted([format!("{} not done", early.count), changed]);
@@ -86,7 +102,6 @@ impl Outcome {
             let why = against.concerns.iter().chain(&against.evidence).next();
             let why = why.map(|why| Text::first_line(why, 300)).unwrap_or_default();
             let word = match against.status {
-                _ if step.def.run.is_some() => "",
                 RequirementStatus::Failed => "verdict produced: rejected",
                 _ => "verdict produced: undecided",
             };

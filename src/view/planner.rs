@@ -78,7 +78,7 @@ fn doing(
             0 => String::new(),
             times => format!(", and changed it {}", count(times as usize, "time")),
         };
-        return ("not used", Mark::Skipped, format!("The caller wrote this program{revised}."));
+        return ("plan given", Mark::Done, format!("The caller wrote this program{revised}."));
     }
     match turn.map(|turn| (turn.status, turn)) {
         Some((Status::Running, _)) if run.decisions.is_empty() => {

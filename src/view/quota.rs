@@ -125,8 +125,8 @@ impl PoolView {
     }
 
     /// Its state, its return and its work, on one line.
-    pub fn summary(&self) -> String {
-        let back = self.back_at.map(|at| format!("back {}", units::clock(at)));
+    pub fn summary(&self, now: Timestamp) -> String {
+        let back = self.back_at.map(|at| format!("back {}", units::clock(at, now)));
         let busy = Some(self.inflight.len()).filter(|&count| count > 0);
         let busy = busy.map(|count| format!("{count} running"));
         let reserve = self.reserve_pct.filter(|_| self.status != PoolStatus::Reserved);

@@ -58,7 +58,7 @@ pub struct ActiveAgent {
 impl Row {
     pub fn new(seen: &Observed) -> Self {
         let (run, status) = (seen.run(), seen.standing());
-        let (steps_ok, steps_total) = progress(run.nodes());
+        let (steps_ok, steps_total) = progress(run.steps_in(Role::Work).map(|(node, _)| node));
         let workers = run.active().filter(|it| seen.has_kernel() && it.1.role != Role::Planner);
         let phase_with = |wanted: Status| {
             let mut phases = seen.story.phases().iter();

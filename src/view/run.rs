@@ -131,6 +131,14 @@ impl RunView {
         }
     }
 
+    /// Each phase, with its steps.
+    pub fn steps_by_phase(&self) -> impl Iterator<Item = (&PhaseView, &[StepView])> {
+        let mut rest = &self.steps[..];
+        self.phases
+            .iter()
+            .filter_map(move |phase| Some((phase, rest.split_off(..phase.steps.len())?)))
+    }
+
     /// A step, a gate, a loop or one of the planner's turns.
     pub fn step(&self, id: &str) -> Option<&StepView> {
         self.steps.iter().chain(&self.planner.turns).find(|step| &*step.id == id)

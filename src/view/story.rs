@@ -55,7 +55,11 @@ impl Moment {
 
     /// The timeline leaves out what Live, or a neighbouring line, already says.
     pub fn is_on_timeline(&self) -> bool {
-        !matches!(self.kind, "action.started" | "evidence.recorded")
+        match self.kind {
+            "action.started" | "evidence.recorded" => false,
+            "stage.completed" => self.facts["stepsTotal"] != 1,
+            _ => true,
+        }
     }
 }
 

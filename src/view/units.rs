@@ -22,9 +22,11 @@ pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
     duration(seconds_between(from, to))
 }
 
-/// A time to come, in the user's zone: `Sat 07:00`.
-pub fn clock(at: Timestamp) -> String {
-    TimeZone::system().to_datetime(at).strftime("%a %H:%M").to_string()
+/// A time to come, in the user's zone: `07:00`, or `Sat 07:00` when `now` is another day.
+pub fn clock(at: Timestamp, now: Timestamp) -> String {
+    let zone = TimeZone::system();
+    let (at, now) = (zone.to_datetime(at), zone.to_datetime(now));
+    at.strftime(if at.date() == now.date() { "%H:%M" } else { "%a %H:%M" }).to_string()
 }
 
 pub fn bytes(count: u64) -> String {

@@ -32,7 +32,7 @@ fn keys_alone_take_a_failed_check_and_a_gate_to_completed() {
         let run = sandbox.finish(program, &[]);
         let mut pty = sandbox.pty(columns, &[]);
         pty.sees("build failed").press("!").sees("retry here").sees("one line short");
-        pty.press(ENTER).sees("Rerun build in").press("y").sees("gate ship");
+        pty.press(ENTER).sees("Rerun build in").press("y").sees("Ready to publish?");
         pty.press("!").sees("Your call").press(ENTER).sees("Continue past ship").press("y");
         pty.until("the notification", |pty| {
             pty.bytes().contains(&format!("\x1b]9;Bullswarm: {run} completed"))
@@ -109,7 +109,10 @@ fn the_terminal_is_restored_however_it_ends_and_the_run_goes_on() {
     for ending in [Ok("q"), Ok("\x03"), Err(Signal::TERM), Err(Signal::HUP)] {
         let mut pty = sandbox.pty(80, &["tui", &run]);
         assert!(!pty.sees("Timeline").is_restored());
-        ending.map(|key| drop(pty.press(key))).unwrap_or_else(|signal| drop(pty.signal(signal)));
+        match ending {
+            Ok(key) => pty.press(key),
+            Err(signal) => pty.signal(signal),
+        };
         assert_eq!(pty.until("the restore", |pty| pty.is_restored()).exit_code(), 0);
         assert_eq!(pty.bytes().matches("\x1b[?1049l").count(), 1);
     }

@@ -59,7 +59,7 @@ impl Args {
 }
 
 fn lines(pool: &PoolView, now: Timestamp) -> String {
-    let mut text = format!("{} {} · {}\n", pool.mark().symbol(), pool.name, pool.summary());
+    let mut text = format!("{} {} · {}\n", pool.mark().symbol(), pool.name, pool.summary(now));
     for window in &pool.windows {
         text += &format!("    {:8}{}\n", window.window.to_string(), window.summary(now));
     }

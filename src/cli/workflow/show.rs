@@ -39,11 +39,9 @@ fn lines(view: &RunView) -> Vec<String> {
     .map(|(name, value)| (!value.is_empty()).then(|| format!("{name}: {value}")));
     lines.extend(facts.into_iter().flatten());
 
-    // The steps are in the order of the phases.
-    let mut steps = view.steps.iter();
-    for phase in &view.phases {
+    for (phase, steps) in view.steps_by_phase() {
         lines.push(format!("\n{}", phase.name));
-        for step in steps.by_ref().take(phase.steps.len()) {
+        for step in steps {
             let pool = step.attempts.last().and_then(|attempt| attempt.pool.as_deref());
             lines.push(format!(
                 "  {} {}",

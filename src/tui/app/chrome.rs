@@ -39,7 +39,7 @@ pub fn header(
         take_left(first, usize::from(first.width).saturating_sub(status.width()).max(16));
     canvas.line(right, &status);
     let mut left = Rect { width: left.width.saturating_sub(2), ..left };
-    if run.is_none() {
+    if run.is_none() && (scene.is_wide || crumbs.len() == 1) {
         left = canvas.button(
             left,
             &styled("Bullswarm", scene.theme.accent.bold()).plain("  "),

@@ -163,8 +163,7 @@ impl Dialog {
             width,
             height,
         );
-        canvas.targets.clear();
-        canvas.erase(scene, area);
+        canvas.bring_forward(scene, area);
         let is_destructive =
             matches!(self.deed, Deed::Rewind { .. } | Deed::Ask { request: Request::Cancel, .. });
         let border = if is_destructive { theme.failed } else { theme.accent };

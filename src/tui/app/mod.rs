@@ -12,7 +12,9 @@ mod palette;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{
+    Event, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
 use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::{Position, Rect};
 use tui_input::Input;
@@ -259,9 +261,8 @@ impl App {
     fn type_key(&mut self, event: &Event, is_alone: bool, is_last: bool) {
         self.notice = None;
         let action = event.as_key_press_event().and_then(|key| self.stage.look.keymap.action(key));
-        let is_chord = event
-            .as_key_press_event()
-            .is_some_and(|key| key.modifiers == crossterm::event::KeyModifiers::CONTROL);
+        let is_chord =
+            event.as_key_press_event().is_some_and(|key| key.modifiers == KeyModifiers::CONTROL);
         match (&mut self.overlay, action) {
             (None, Some(action)) => self.act(action),
             (_, Some(action @ (Action::Suspend | Action::Repaint))) if is_chord => self.act(action),

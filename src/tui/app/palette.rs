@@ -16,7 +16,7 @@ use crate::tui::keys::{Action, bindings};
 use crate::tui::list::List;
 use crate::tui::pages::Gesture;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, pad, plain, spread, styled};
+use crate::tui::text::{Compose, Styled, pad, paragraph, plain, spread, styled};
 use crate::view::Mark;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,15 +109,15 @@ impl Palette {
     }
 
     pub fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, over: Rect) {
-        let (width, height) = (over.width.min(84), over.height.min(18));
+        let (width, most) = (over.width.min(84), over.height.min(18));
+        let height = most.min(self.matching.len().min(18) as u16 + 6);
         let area = Rect::new(
             over.x + (over.width - width) / 2,
-            over.y + (over.height - height) / 4,
+            over.y + (over.height - most) / 4,
             width,
             height,
         );
-        canvas.targets.clear();
-        canvas.erase(scene, area);
+        canvas.bring_forward(scene, area);
         let inside = canvas.boxed(scene, area, plain("Commands and runs"), scene.theme.accent);
         let (top, rest) = take_top(inside, 2);
         let typed = field_line(&self.input, usize::from(top.width).saturating_sub(4), true);
@@ -145,7 +145,7 @@ impl Entry {
         }
         let mut lines = vec![line];
         if is_selected {
-            lines.extend(crate::tui::text::paragraph(why, scene.theme.waiting, width, 7));
+            lines.extend(paragraph(why, scene.theme.waiting, width, 7));
         }
         lines
     }

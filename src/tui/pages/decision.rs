@@ -10,7 +10,7 @@ use crate::tui::panes::need::card;
 use crate::tui::reader::Reader;
 use crate::tui::scene::Scene;
 use crate::tui::text::{Compose, pad, plain};
-use crate::view::Need;
+use crate::view::{Choice, Need};
 
 pub struct DecisionPage {
     /// As it was when the page opened, so the choices never change under the user's hand.
@@ -35,7 +35,7 @@ impl DecisionPage {
         (0..=self.need.choices.len()).collect()
     }
 
-    fn chosen(&self) -> Option<&crate::view::Choice> {
+    fn chosen(&self) -> Option<&Choice> {
         self.need.choices.get(self.choices.place(&self.keys())?)
     }
 }

@@ -1,7 +1,5 @@
 //! One phase's agents, with the selected one's facts beside them.
 
-use std::collections::HashSet;
-
 use ratatui::layout::Rect;
 
 use super::{Focus, Gesture, Page, Reaction, labelled, open_step};
@@ -30,12 +28,9 @@ impl PhasePage {
 
     fn steps<'a>(&self, scene: &Scene<'a>) -> (Vec<&'a StepView>, Vec<Id>) {
         let Some(view) = scene.data.view(&self.run) else { return Default::default() };
-        let phase = view.phases.iter().filter(|phase| phase.name == self.name);
-        let ids: HashSet<_> = phase.flat_map(|phase| &phase.steps).collect();
-        let is_kept = |step: &&StepView| {
-            ids.contains(&step.id) && scene.passes(&[&step.id, &step.verb, &step.note])
-        };
-        view.steps.iter().filter(is_kept).map(|step| (step, step.id.clone())).unzip()
+        let steps = view.steps_by_phase().filter(|it| it.0.name == self.name).flat_map(|it| it.1);
+        let kept = steps.filter(|step| scene.passes(&[&step.id, &step.verb, &step.note]));
+        kept.map(|step| (step, step.id.clone())).unzip()
     }
 
     fn selected<'a>(&self, scene: &Scene<'a>) -> Option<&'a StepView> {

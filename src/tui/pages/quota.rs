@@ -11,7 +11,7 @@ use crate::tui::reader::Reader;
 use crate::tui::scene::{Extra, Scene};
 use crate::tui::text::{Compose, Styled, hang, pad, plain, styled};
 use crate::view::units::{dotted, elapsed};
-use crate::view::{PoolView, QuotaView, WindowView};
+use crate::view::{Mark, PoolView, QuotaView, WindowView};
 
 #[derive(Default)]
 pub struct QuotaPage {
@@ -58,8 +58,9 @@ impl Page for QuotaPage {
 fn pools(sheet: &mut Sheet, quota: &QuotaView) {
     quota.pools.iter().for_each(|it| pool(sheet, it));
     sheet.heading("Next in line");
-    for next in &quota.next {
-        sheet.fact(&next.lane.to_string(), &*next.why);
+    for lanes in quota.next.chunk_by(|a, b| a.why == b.why) {
+        let names: Vec<_> = lanes.iter().map(|next| next.lane.to_string()).collect();
+        sheet.say(&format!("{}: {}", names.join(", "), lanes[0].why));
     }
     sheet.gap();
     sheet.text(
@@ -72,7 +73,7 @@ fn pool(sheet: &mut Sheet, pool: &PoolView) {
     let scene = sheet.scene;
     sheet.gap();
     let name = styled(&*pool.name, scene.theme.heading);
-    sheet.marked(pool.mark(), name.add(format!(" · {}", pool.summary()), scene.theme.dim));
+    sheet.marked(pool.mark(), name.add(format!(" · {}", pool.summary(scene.now)), scene.theme.dim));
     for window in &pool.windows {
         let name = pad(scene.dim(format!("  {}", window.window)), 10);
         let words = plain(window.summary(scene.now));
@@ -91,7 +92,7 @@ fn pool(sheet: &mut Sheet, pool: &PoolView) {
     for flight in &pool.inflight {
         let run = short_id(&flight.run_id).unwrap_or_default();
         let about = dotted([&*run, &elapsed(flight.started_at, scene.now)]);
-        let line = plain("  ").then(scene.mark(crate::view::Mark::Active)).plain(&*flight.step);
+        let line = plain("  ").then(scene.mark(Mark::Active)).plain(&*flight.step);
         sheet.lines.push(line.add(format!(" · {about}"), scene.theme.dim));
     }
 }

@@ -120,10 +120,12 @@ impl Page for RunPage {
         let toggle = vec![(Toggle, if on_timeline { "phases" } else { "timeline" })];
         match scene.is_wide {
             true => labelled([
-                Down, Open, NeedsYou, Planner, Technical, Cancel, Changes, Schedule, Find, Palette,
+                Down, Open, NeedsYou, Resume, Planner, Technical, Cancel, Changes, Schedule, Find,
+                Palette,
             ]),
             false => {
-                [toggle, labelled([Open, Cancel, NeedsYou, Planner, Technical, Changes])].concat()
+                [toggle, labelled([Open, Resume, Cancel, NeedsYou, Planner, Technical, Changes])]
+                    .concat()
             }
         }
     }

@@ -4,16 +4,16 @@ use ratatui::layout::Rect;
 
 use super::{DecisionPage, Focus, Gesture, Page, Reaction, RunPage, labelled, open};
 use crate::program::Id;
-use crate::tui::canvas::{Canvas, Pane, padded, take_left};
+use crate::tui::canvas::{Canvas, Pane, Target, padded, take_left};
 use crate::tui::keys::Action;
 use crate::tui::list::{Item, List};
 use crate::tui::panes::activity::Activity;
 use crate::tui::panes::need;
 use crate::tui::panes::sheet::Sheet;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, plain, spread, styled};
+use crate::tui::text::{Compose, Styled, fit, plain, spread, styled};
 use crate::view::units::{dotted, elapsed};
-use crate::view::{Need, NeedKind, Row};
+use crate::view::{Mark, Need, NeedKind, Row, Standing};
 
 /// A run, or one of its needs.
 type Key = (Id, Option<(NeedKind, Option<Id>)>);
@@ -116,7 +116,7 @@ impl Page for RunsPage {
             usize::MAX
         };
         let (left, right) = take_left(area, width);
-        let inside = canvas.pane(scene, left, plain(if scene.is_wide { "Runs" } else { "" }), true);
+        let inside = canvas.pane(scene, left, Styled::default(), true);
         let (entries, keys) = entries(scene);
         let item = |place: usize, width, _| {
             let (entry, above) = (entries[place], place.checked_sub(1).map(|it| entries[it]));
@@ -147,10 +147,7 @@ fn preview(scene: &Scene, canvas: &mut Canvas, area: Rect, entry: Option<Entry>)
             let mut sheet = Sheet::new(scene, inside.width.into());
             sheet.lines = need::card(scene, need, sheet.width);
             sheet.heading("Your call");
-            for choice in &need.choices {
-                sheet.say(&choice.label);
-                sheet.text(&format!("  {}", choice.command), scene.theme.dim);
-            }
+            need.choices.iter().for_each(|it| sheet.marked(Mark::Skipped, plain(&*it.label)));
             canvas.lines(inside, &sheet.lines);
         }
         Some(Entry::Run(row)) => {
@@ -164,7 +161,7 @@ fn preview(scene: &Scene, canvas: &mut Canvas, area: Rect, entry: Option<Entry>)
         None => drop(canvas.pane(scene, area, Styled::default(), false)),
     }
     canvas.targets.truncate(targets);
-    canvas.targets.push((area, crate::tui::canvas::Target::Key(Action::Open)));
+    canvas.targets.push((area, Target::Key(Action::Open)));
 }
 
 impl Entry<'_> {
@@ -190,15 +187,14 @@ impl Entry<'_> {
                 let since = scene.dim(scene.time(need.since, "%H:%M"));
                 vec![
                     spread(first, since, width),
-                    spread(scene.dim(format!("  {}", need.cause)), plain(""), width),
+                    fit(scene.dim(format!("  {}", need.cause)), width),
                 ]
             }
             Self::Run(row) => {
                 let first = head(row.status.mark(), &row.short_id).plain(&*row.title());
                 let words = styled(row.status_words(), theme.of(row.status.mark()));
                 if !row.is_open() {
-                    let is_usual =
-                        row.status == crate::view::Standing::Completed && row.verified.is_none();
+                    let is_usual = row.status == Standing::Completed && row.verified.is_none();
                     let words = if is_usual { plain("") } else { words.plain(" ") };
                     return vec![spread(
                         first,

@@ -13,7 +13,7 @@ use crate::tui::panes::sheet::Sheet;
 use crate::tui::scene::Scene;
 use crate::tui::text::{Compose, Styled, pad, plain, spread, styled};
 use crate::view::units::{dotted, duration, seconds_between};
-use crate::view::{Bar, Mark, RunView, Track, some_names};
+use crate::view::{Bar, Mark, RunView, StepView, Track, some_names};
 
 pub struct SchedulePage {
     run: Id,
@@ -108,9 +108,8 @@ impl Page for SchedulePage {
         let inside = canvas.pane(scene, area, plain("Schedule"), true);
         let (tracks, keys) = self.tracks(scene);
         let selected = self.selected(scene).and_then(|id| view.step(id));
-        let is_dependent = |step: &&crate::view::StepView| {
-            selected.is_some_and(|it| step.depends_on.contains(&it.id))
-        };
+        let is_dependent =
+            |step: &&StepView| selected.is_some_and(|it| step.depends_on.contains(&it.id));
         let dependents: Vec<_> =
             view.steps.iter().filter(is_dependent).map(|step| &step.id).collect();
         let needs = selected.map_or(&[][..], |step| &step.depends_on);

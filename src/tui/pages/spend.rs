@@ -84,10 +84,10 @@ fn charts(scene: &Scene, width: usize) -> Vec<Styled> {
     let (mut left, mut right) =
         (Sheet::new(scene, column.saturating_sub(gutter)), Sheet::new(scene, column));
     chart(&mut left, "By day", &spend.by_day, DAYS_SHOWN);
+    chart(&mut left, "By project", &spend.by_project, SHARES_SHOWN);
     let rest = if scene.is_wide { &mut right } else { &mut left };
     chart(rest, "By pool", &spend.by_pool, SHARES_SHOWN);
     chart(rest, "By model", &spend.by_model, SHARES_SHOWN);
-    chart(rest, "By project", &spend.by_project, SHARES_SHOWN);
     [sheet.lines, side_by_side(left.lines, right.lines, column)].concat()
 }
 

@@ -11,9 +11,9 @@ use crate::tui::keys::Action;
 use crate::tui::list::{Item, List};
 use crate::tui::pages::Gesture;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, at_most, hang, plain, spread, styled};
+use crate::tui::text::{Compose, Styled, at_most, flow, hang, plain, spread, styled};
 use crate::view::units::{bytes, dotted, duration, elapsed};
-use crate::view::{Live, Mark, Moment, NeedKind, RunView, Upcoming};
+use crate::view::{Live, Mark, Moment, RunView, Upcoming};
 
 /// The timeline keeps this many rows, however much is live.
 const TIMELINE_ROWS: usize = 3;
@@ -21,6 +21,8 @@ const TIMELINE_ROWS: usize = 3;
 const ROOMY: usize = 70;
 const NEXT_ROWS: usize = 4;
 const NEEDS_SHOWN: usize = 3;
+/// Of a dead kernel's last lines. Its decision page has them all.
+const ERRORS_SHOWN: usize = 4;
 
 pub struct Activity {
     timeline: List<(u64, &'static str)>,
@@ -121,15 +123,16 @@ fn moment(scene: &Scene, moment: &Moment, width: usize, is_selected: bool) -> It
     let id =
         moment.action_id.as_deref().filter(|id| moment.headline.contains(id)).unwrap_or_default();
     let (before, after) = moment.headline.split_once(id).unwrap_or_default();
-    let mut line = styled(before, text).add(id, theme.heading).add(after, text);
+    let mut parts = vec![styled(before, text).add(id, theme.heading).add(after, text)];
     // The Result section says why the run ended.
     let said = if moment.kind == "workflow.finished" && !is_selected { "" } else { &moment.note };
     for (place, part) in said.split(" · ").filter(|part| !part.is_empty()).enumerate() {
-        line = line.add(" · ", theme.dim).add(part, if place == 0 { note } else { theme.dim });
+        parts.push(styled(part, if place == 0 { note } else { theme.dim }));
     }
 
-    let mut lines =
-        at_most(if is_selected { usize::MAX } else { 2 }, hang(lead, line, width), width);
+    let rows = if width >= ROOMY { 2 } else { 3 };
+    let lines = flow(lead, parts, &scene.dim(" · "), width);
+    let mut lines = if is_selected { lines } else { at_most(rows, lines, width) };
     let took = moment.duration_sec.filter(|&seconds| seconds >= 1.0).map(duration);
     if let Some((last, took)) =
         lines.last_mut().zip(took).filter(|it| it.0.width() + it.1.len() < width)
@@ -207,9 +210,8 @@ fn needs(scene: &Scene, view: &RunView, width: usize) -> Section {
             if sheet.lines.is_empty() { scene.hint(Action::NeedsYou, "decide") } else { plain("") };
         sheet.lines.push(spread(line, key, width));
     }
-    if view.row.needs_you.first().is_none_or(|need| need.kind == NeedKind::DeadKernel) {
-        sheet.quote(view.row.kernel_stderr_tail.iter().map(|line| &**line));
-    }
+    let errors = &view.row.kernel_stderr_tail;
+    sheet.quote(errors[errors.len().saturating_sub(ERRORS_SHOWN)..].iter().map(|line| &**line));
     let lines = sheet.lines.into_iter().map(|line| (line, Some(Target::Key(Action::NeedsYou))));
     Section { title: styled("Needs you", scene.theme.waiting), lines: lines.collect() }
 }
@@ -222,7 +224,7 @@ fn result(scene: &Scene, view: &RunView, width: usize) -> Option<Section> {
         let reason = row.reason.iter().map(|reason| format!(" · {}", reason.replace('\n', " ")));
         sheet.marked(row.status.mark(), words.plain(reason.collect::<String>()));
     }
-    let title = if sheet.lines.is_empty() { "History" } else { "Result" };
+    let title = if sheet.lines.is_empty() { "" } else { "Result" };
     sheet.text(
         view.history.as_deref().filter(|_| !row.status.is_live()).unwrap_or_default(),
         scene.theme.dim,

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, hang, pad, paragraph, plain, styled};
+use crate::tui::text::{Compose, Styled, hang, pad, paragraph, plain, styled, wrap};
 use crate::view::Mark;
 
 const LABEL_WIDTH: usize = 12;
@@ -43,7 +43,7 @@ impl<'a> Sheet<'a> {
     pub fn quote<'t>(&mut self, lines: impl IntoIterator<Item = &'t str>) {
         let bar = styled("  │ ", self.scene.theme.border);
         for line in lines {
-            self.lines.extend(crate::tui::text::wrap(self.scene.dim(line), self.width, &bar, &bar));
+            self.lines.extend(wrap(self.scene.dim(line), self.width, &bar, &bar));
         }
     }
 

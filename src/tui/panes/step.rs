@@ -1,7 +1,7 @@
 //! The facts of a step and of its attempts.
 
 use super::sheet::Sheet;
-use crate::run::{EvidenceStatus, Judgement, Pick, Usage, Verdict};
+use crate::run::{EvidenceStatus, Judgement, Pick, Text, Usage, Verdict};
 use crate::tui::text::{Compose, plain, styled};
 use crate::view::units::{dotted, elapsed, short_number};
 use crate::view::{AttemptView, Mark, StepView, diff_stat, some_names};
@@ -84,7 +84,7 @@ impl Sheet<'_> {
                 EvidenceStatus::Failed => (Mark::Failed, "failed"),
                 EvidenceStatus::NotRun => (Mark::Pending, "not run"),
             };
-            let name = styled(&*crate::run::Text::line(&result.subject(), 500), theme.code);
+            let name = styled(&*Text::line(&result.subject(), 500), theme.code);
             self.marked(
                 mark,
                 name.add(format!(" · {}", result.why.as_deref().unwrap_or(fallback)), theme.dim),
@@ -161,7 +161,7 @@ impl Sheet<'_> {
             ("Reply", &attempt.output_file),
             ("Stream", &attempt.stream_file),
         ] {
-            self.fact(label, &*crate::run::Text::from(path.display().to_string()));
+            self.fact(label, &*Text::from(path.display().to_string()));
         }
     }
 

@@ -124,7 +124,7 @@ fn rows_hints_tabs_and_crumbs_can_be_clicked_and_text_scrolled() {
         .mouse(Down(Left), "? help")
         .shows("Move up")
         .mouse(ScrollDown, "Move up")
-        .hides("Move up ")
+        .hides("Move down   ")
         .shows("Go to the top");
     screen.mouse(Down(Left), "q detach");
     assert_eq!(screen.effects(), [Effect::Quit]);

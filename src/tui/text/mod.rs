@@ -96,7 +96,8 @@ pub fn wrap(line: Styled, width: usize, first: &Styled, rest: &Styled) -> Vec<St
         return vec![row.then(line)];
     }
     let full = width.saturating_sub(rest.width());
-    let (mut room, mut is_fresh) = (width.saturating_sub(first.width()), true);
+    let mut room = width.saturating_sub(first.width());
+    let mut is_fresh = room >= full;
     for span in &line.spans {
         for mut word in span.content.split_inclusive(' ') {
             while !word.is_empty() {
@@ -136,6 +137,25 @@ pub fn paragraph(text: &str, style: Style, width: usize, indent: usize) -> Vec<S
 /// `line` wrapped so that its later rows hang under its start, to the right of `lead`.
 pub fn hang(lead: Styled, line: Styled, width: usize) -> Vec<Styled> {
     wrap(line, width, &lead, &plain(" ".repeat(lead.width())))
+}
+
+/// Like [`hang`], but it breaks between `parts` where it can, and puts `joint` between the rest.
+pub fn flow(lead: Styled, parts: Vec<Styled>, joint: &Styled, width: usize) -> Vec<Styled> {
+    let indent = plain(" ".repeat(lead.width()));
+    let mut parts = parts.into_iter();
+    let mut rows = hang(lead, parts.next().unwrap_or_default(), width);
+    for part in parts {
+        let mut row = rows.pop().unwrap_or_default();
+        let overflows = row.width() + joint.width() + part.width() > width;
+        let fits_alone = indent.width() + part.width() <= width;
+        if overflows && (fits_alone || row.width() + joint.width() >= width) {
+            rows.push(std::mem::replace(&mut row, indent.clone()));
+        } else {
+            row = row.then(joint.clone());
+        }
+        rows.extend(wrap(part, width, &row, &indent));
+    }
+    rows
 }
 
 /// The first `rows` of wrapped `lines`, ending in an ellipsis when there were more.

@@ -139,7 +139,9 @@ fn unfinished_line(step: &Unfinished) -> String {
         kind.map(|kind| kind.to_string()).unwrap_or_default(),
         step.why.as_ref().map(|why| Text::line(why, 200).to_string()).unwrap_or_default(),
         if step.evidence_not_run { "evidence not run".into() } else { String::new() },
-        step.retry_after.map(|at| format!("back at {}", clock(at))).unwrap_or_default(),
+        step.retry_after
+            .map(|at| format!("back at {}", clock(at, crate::store::now())))
+            .unwrap_or_default(),
     ])
 }
 

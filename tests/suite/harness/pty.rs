@@ -49,7 +49,8 @@ impl Sandbox {
             .unwrap();
         let first_modes = format!("{:?}", pair.master.get_termios());
         let child = pair.slave.spawn_command(command).unwrap();
-        let shown = Arc::new(Mutex::new((vt100::Parser::new(cells(32), cells(columns), 0), Vec::new())));
+        let shown =
+            Arc::new(Mutex::new((vt100::Parser::new(cells(32), cells(columns), 0), Vec::new())));
         let is_hung_up = Arc::new(AtomicBool::new(false));
         let (mut reader, screen, stop) =
             (pair.master.try_clone_reader().unwrap(), shown.clone(), is_hung_up.clone());
