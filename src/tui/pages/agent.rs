@@ -151,7 +151,7 @@ impl Page for AgentPage {
         canvas.lines(padded(top), &self.head(scene, step, attempt, padded(top).width.into()));
         let inside = canvas.pane(scene, rest, Styled::default(), true);
         let mut row = padded(take_top(rest, 1).0);
-        for (place, each) in TABS.into_iter().enumerate() {
+        for (place, each) in TABS.into_iter().enumerate().filter(|_| attempt.is_some()) {
             let label = match each == tab {
                 true => styled(format!("[{each}]"), scene.theme.accent.bold()),
                 false => scene.dim(format!(" {each} ")),

@@ -115,7 +115,7 @@ impl Page for ChangesPage {
         self.files.draw(scene, canvas, (inside, true), &keys, item);
         let Some(diff) = self.diff(scene) else { return };
         let Some(file) = self.selected(scene) else {
-            let why = diff.as_ref().as_ref().err().map_or("No file was changed.", |error| error);
+            let why = diff.as_ref().as_ref().err().map_or("No change was recorded.", |error| error);
             return canvas
                 .lines(padded(inside), &paragraph(why, scene.theme.dim, Reader::width(inside), 0));
         };

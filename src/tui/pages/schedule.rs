@@ -1,19 +1,20 @@
 //! Steps as bars on a time axis. It answers "why is this slow?"
 
-use jiff::Timestamp;
+use std::collections::HashSet;
+
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 
 use super::{Focus, Gesture, Page, Reaction, labelled, open_step};
 use crate::program::Id;
 use crate::tui::canvas::{Canvas, Pane, padded, take_bottom, take_top};
 use crate::tui::keys::Action;
 use crate::tui::list::List;
+use crate::tui::panes::axis::Axis;
 use crate::tui::panes::sheet::Sheet;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, pad, plain, spread, styled};
-use crate::view::units::{dotted, duration, seconds_between};
-use crate::view::{Bar, Mark, RunView, StepView, Track, some_names};
+use crate::tui::text::{Compose, pad, plain, styled};
+use crate::view::units::{dotted, duration};
+use crate::view::{Mark, RunView, StepView, Track, some_names};
 
 pub struct SchedulePage {
     run: Id,
@@ -36,40 +37,6 @@ impl SchedulePage {
     fn selected<'a>(&self, scene: &Scene<'a>) -> Option<&'a Id> {
         let (tracks, keys) = self.tracks(scene);
         Some(&tracks[self.list.place(&keys)?].action_id)
-    }
-}
-
-/// The run's time so far.
-#[derive(Clone, Copy)]
-struct Axis {
-    from: Timestamp,
-    to: Timestamp,
-}
-
-impl Axis {
-    fn seconds(self, bar: &Bar) -> f64 {
-        seconds_between(bar.from, bar.to.unwrap_or(self.to))
-    }
-
-    fn bars(self, scene: &Scene, track: &Track, width: usize) -> Styled {
-        let total = seconds_between(self.from, self.to).max(0.001);
-        let column =
-            |at| ((seconds_between(self.from, at) / total * width as f64) as usize).min(width);
-        let mut cells = vec![(" ", Style::new()); width];
-        for bar in &track.bars {
-            let from = column(bar.from).min(width.saturating_sub(1));
-            let to = column(bar.to.unwrap_or(self.to)).max(from + 1).min(width);
-            let symbol = match bar {
-                Bar { mark: Mark::Waiting, .. } => "╌",
-                Bar { critical: true, .. } => "▆",
-                _ => "━",
-            };
-            cells[from..to].fill((symbol, scene.theme.of(bar.mark)));
-            if let Some(end) = cells[from..to].last_mut().filter(|_| bar.mark == Mark::Failed) {
-                end.0 = Mark::Failed.symbol();
-            }
-        }
-        cells.into_iter().fold(plain(""), |line, (symbol, style)| line.add(symbol, style))
     }
 }
 
@@ -99,74 +66,58 @@ impl Page for SchedulePage {
 
     fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
         let Some(view) = scene.data.view(&self.run) else { return };
-        let is_open =
-            view.schedule.iter().flat_map(|track| &track.bars).any(|bar| bar.to.is_none());
-        let axis = Axis {
-            from: view.row.started_at,
-            to: if is_open { scene.now } else { view.row.updated_at },
-        };
+        let (axis, (tracks, keys)) = (Axis::new(view, scene.now), self.tracks(scene));
         let inside = canvas.pane(scene, area, plain("Schedule"), true);
-        let (tracks, keys) = self.tracks(scene);
         let selected = self.selected(scene).and_then(|id| view.step(id));
-        let is_dependent =
-            |step: &&StepView| selected.is_some_and(|it| step.depends_on.contains(&it.id));
-        let dependents: Vec<_> =
-            view.steps.iter().filter(is_dependent).map(|step| &step.id).collect();
-        let needs = selected.map_or(&[][..], |step| &step.depends_on);
+        let [needs, holds] = selected.map(|step| links(view, step)).unwrap_or_default();
 
         let mut sheet = Sheet::new(scene, padded(inside).width.into());
-        explain(&mut sheet, view, axis);
-        sheet.fact("↑ Waits for", some_names(needs.iter().map(|id| &**id)));
-        sheet.fact("↓ Holds", some_names(dependents.iter().map(|id| &***id)));
-        let legend = styled("▆", scene.theme.done)
-            .then(scene.dim(" critical path  "))
-            .add("━", scene.theme.done);
-        let legend = legend
-            .then(scene.dim(" other work  "))
-            .add("╌", scene.theme.waiting)
-            .then(scene.dim(" waiting"));
-        sheet.lines.insert(0, legend);
-        let (top, bottom) = take_bottom(
-            inside,
-            (if scene.is_wide { 6 } else { 8 }).min(usize::from(inside.height / 2)),
-        );
+        sheet.lines.push(Axis::legend(scene));
+        explain(&mut sheet, view, &axis);
+        sheet.fact("↑ Waits for", some_names(needs.iter().copied()));
+        sheet.fact("↓ Holds", some_names(holds.iter().copied()));
+        let notes = if scene.is_wide { 6 } else { 8 };
+        let (top, bottom) = take_bottom(inside, notes.min(usize::from(inside.height / 2)));
         let below = canvas.section(scene, bottom, plain("Where the time went"), true);
         canvas.lines(padded(below), &sheet.lines);
 
-        let name_width =
-            keys.iter().map(|id| id.len() + 3).max().unwrap_or(0).min(sheet.width / 3 + 2);
+        let longest = keys.iter().map(|id| id.len()).max().unwrap_or(0);
+        let name_width = longest.min(sheet.width / 3) + 3;
         let bar_width = sheet.width.saturating_sub(name_width + 7);
         let (ruler, rows) = take_top(top, 1);
-        let ends = spread(
-            scene.dim("0s"),
-            scene.dim(duration(seconds_between(axis.from, axis.to))),
-            bar_width,
-        );
-        canvas.line(padded(ruler), &plain(" ".repeat(name_width)).then(ends));
+        let margin = plain(" ".repeat(name_width));
+        canvas.line(padded(ruler), &margin.then(axis.ruler(scene, bar_width)));
         let item = |place: usize, _, _| {
-            let Track { action_id: id, bars } = tracks[place];
-            let link = if needs.contains(id) {
-                "↑ "
-            } else if dependents.contains(&id) {
-                "↓ "
-            } else {
-                "  "
+            let (track, id) = (tracks[place], &*keys[place]);
+            let link = match (needs.contains(&id), holds.contains(&id)) {
+                (true, _) => "↑ ",
+                (_, true) => "↓ ",
+                _ => "  ",
             };
-            let name =
-                pad(styled(link, scene.theme.accent).plain(&**id), name_width.saturating_sub(1))
-                    .plain(" ");
-            let took = duration(bars.iter().map(|bar| axis.seconds(bar)).sum());
-            vec![
-                name.then(axis.bars(scene, tracks[place], bar_width))
-                    .then(scene.dim(format!("{took:>7}"))),
-            ]
-            .into()
+            let name = pad(styled(link, scene.theme.accent).plain(id), name_width - 1).plain(" ");
+            let took = duration(track.bars.iter().map(|bar| axis.seconds(bar)).sum());
+            let bars = axis.bars(scene, track, bar_width);
+            vec![name.then(bars).then(scene.dim(format!("{took:>7}")))].into()
         };
         self.list.draw(scene, canvas, (rows, true), &keys, item);
     }
 }
 
-fn explain(sheet: &mut Sheet, view: &RunView, axis: Axis) {
+/// What a step waits for, and what waits for it. A loop or a group stands for its members too.
+fn links<'a>(view: &'a RunView, step: &'a StepView) -> [Vec<&'a str>; 2] {
+    let container = step.within.as_ref().and_then(|id| view.step(id));
+    let own = || [step].into_iter().chain(container);
+    let needs = own().flat_map(|it| &it.depends_on);
+    let waits = |other: &&StepView| own().any(|it| other.depends_on.contains(&it.id));
+    let holds = view.steps.iter().filter(waits).map(|other| &other.id);
+    [needs.collect(), holds.collect()].map(|ids: HashSet<&Id>| {
+        let is_in =
+            |it: &&StepView| [&it.id].into_iter().chain(&it.within).any(|id| ids.contains(id));
+        view.steps.iter().filter(is_in).map(|it| &*it.id).collect()
+    })
+}
+
+fn explain(sheet: &mut Sheet, view: &RunView, axis: &Axis) {
     let on_path = |track: &Track, only: fn(Mark) -> bool| -> f64 {
         track
             .bars
