@@ -1,6 +1,7 @@
 #!/bin/sh
 # The agent of every benchmark: it counts its call and prints a result in Claude Code's format.
-[ "${1-}" = --version ] && echo 2.1.0 && exit
+# A question about its version or its quota is not a step.
+case " $* " in *" --version "* | *" --input-format "*) echo 2.1.0 && exit ;; esac
 echo x >>"$WORK/calls"
 case ${AGENT-} in
   write) echo $$ >>src/0/0.txt ;;

@@ -158,7 +158,7 @@ class Terminal:
 
 @contextmanager
 def tmux_server() -> Iterator[Command]:
-    tmux = ["tmux", "-S", str(WORK / "tmp/tmux"), "-f", "/dev/null"]
+    tmux = ["tmux", "-S", str(project({}) / "tmux"), "-f", "/dev/null"]
     run([*tmux, "new-session", "-d", "sleep 600"])
     try:
         yield tmux
