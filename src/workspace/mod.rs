@@ -7,6 +7,7 @@ pub mod branch;
 mod diff;
 mod git;
 mod isolation;
+mod listing;
 mod merge;
 mod objects;
 pub mod prune;

@@ -1,17 +1,17 @@
 //! Walks a tree and stores what the store doesn't have yet.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
-use std::fs::{self, DirEntry, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::listing::{Found, Lister, Listing};
 use super::objects::Hash;
 use super::rules::{Care, Rules, Visit};
-use super::stamps::{Known, Stamps, has_settled, stamp, version};
+use super::stamps::{Known, Stamps, has_settled, version};
 use super::tree::{Entry, Kind};
 use super::{Result, SavePoints, cannot};
 use crate::run::Text;
@@ -25,6 +25,8 @@ const MAX_IGNORED_FOLDER: usize = 5_000;
 const MAX_IGNORED: usize = 20_000;
 /// Walking and comparing recurse.
 const MAX_DEPTH: usize = 100;
+/// In a tree with fewer entries, starting threads costs more than it saves.
+const WORTH_THREADS: usize = 1_000;
 const MAX_NOTES: usize = 10;
 
 /// What one scan leaves for the next.
@@ -37,6 +39,8 @@ pub(super) struct Scanner {
     stored_trees: HashSet<Hash>,
     /// Ignored folders that proved too large to walk.
     crowded: HashSet<PathBuf>,
+    /// The folders in which the last scan looked at most entries.
+    read_ahead: Vec<PathBuf>,
 }
 
 impl Scanner {
@@ -49,26 +53,36 @@ impl Scanner {
             stamps: Stamps::load(store, root),
             stored_trees: HashSet::new(),
             crowded: HashSet::new(),
+            read_ahead: Vec::new(),
         }
     }
 
     /// Returns the root's tree, and notes on what it left out.
     pub fn scan(&mut self) -> Result<(Hash, Vec<Text>)> {
         self.rules.begin_scan();
-        let mut root = self.root.clone();
-        let mut scan = Scan {
-            seen: Known::with_capacity(self.stamps.known.len()),
-            scanner: self,
-            started: SystemTime::now(),
-            entries: 0,
-            ignored_entries: 0,
-            ignored_limit: None,
-            new_bytes: 0,
-            notes: Vec::new(),
-        };
-        let listing = list(&root).map_err(cannot("read", &root))?;
-        let tree = scan.tree(&mut root, listing, Care::Save)?;
-        let Scan { seen, mut notes, .. } = scan;
+        let (started, mut root) = (SystemTime::now(), self.root.clone());
+        let expected = std::mem::take(&mut self.read_ahead);
+        let (tree, seen, mut notes) = std::thread::scope(|scope| {
+            let mut scan = Scan {
+                seen: Known::with_capacity(self.stamps.known.len()),
+                scanner: self,
+                lister: Lister::new(scope, &expected),
+                started,
+                entries: 0,
+                ignored_entries: 0,
+                ignored_limit: None,
+                new_bytes: 0,
+                notes: Vec::new(),
+            };
+            let listing = scan.lister.list(&root).map_err(cannot("read", &root))?;
+            let tree = scan.tree(&mut root, listing, Care::Save)?;
+            if scan.entries < WORTH_THREADS {
+                scan.scanner.read_ahead.clear();
+            }
+            Result::Ok((tree, scan.seen, scan.notes))
+        })?;
+        // Each folder was noted after those in it, but is read before them.
+        self.read_ahead.sort();
         self.stamps.replace(seen);
         if notes.len() > MAX_NOTES {
             let more = notes.split_off(MAX_NOTES).len();
@@ -78,17 +92,9 @@ impl Scanner {
     }
 }
 
-type Listing = Vec<(OsString, DirEntry)>;
-
-fn list(dir: &Path) -> io::Result<Listing> {
-    let named = fs::read_dir(dir)?.map(|entry| entry.map(|entry| (entry.file_name(), entry)));
-    let mut listing = named.collect::<io::Result<Listing>>()?;
-    listing.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(listing)
-}
-
-struct Scan<'a> {
+struct Scan<'a, 'b> {
     scanner: &'a mut Scanner,
+    lister: Lister<'b>,
     started: SystemTime,
     seen: Known,
     entries: usize,
@@ -99,40 +105,49 @@ struct Scan<'a> {
     notes: Vec<Text>,
 }
 
-impl Scan<'_> {
+impl Scan<'_, '_> {
     fn tree(&mut self, path: &mut PathBuf, listing: Listing, inherited: Care) -> Result<Hash> {
         self.entries += listing.len();
         let has_rules = inherited == Care::Save
-            && listing.iter().any(|(name, it)| {
-                name == ".gitignore" && it.file_type().is_ok_and(|it| it.is_file())
-            });
+            && listing
+                .iter()
+                .any(|it| it.name == ".gitignore" && it.kind.is_some_and(|it| it.is_file()));
         if has_rules {
             self.scanner.rules.enter(path);
         }
         let mut object = Vec::with_capacity(listing.len() * 40);
-        for (name, found) in listing {
+        let (total, mut unseen) = (listing.len(), 0);
+        for Found { name, kind, stat } in listing {
             path.push(&name);
-            let is_dir = found.file_type().is_ok_and(|kind| kind.is_dir());
+            let is_dir = kind.is_some_and(|kind| kind.is_dir());
             let visit = Visit { path, name: &name, is_dir, inherited };
             let rules = &mut self.scanner.rules;
             let care = rules.care(&visit);
             let tracked = care != Care::Save && rules.is_tracked(&visit);
             let watched = care != Care::Save && rules.is_watched(&visit);
-            let entry = match (care, is_dir) {
-                (Care::Skip, _) if !tracked && !watched => Some(Entry::UNSEEN),
-                (Care::Notice, true) if inherited == Care::Save => {
-                    self.ignored_folder(path, &found, tracked || watched)?
+            let is_seen = care != Care::Skip || tracked || watched;
+            let entry = match is_seen.then(|| stat.get()) {
+                None => Some(Entry::UNSEEN),
+                Some(Err(error)) => self.unreadable(path, &error).then_some(Entry::UNSEEN),
+                Some(Ok((dir, _))) if is_dir && care == Care::Notice && inherited == Care::Save => {
+                    self.ignored_folder(path, mode(&dir), tracked || watched)?
                 }
-                (_, true) => self.folder(path, &found, care)?,
-                (_, false) => self.file(path, &found, care == Care::Save || tracked)?,
+                Some(Ok((dir, _))) if is_dir => self.folder(path, mode(&dir), care)?,
+                Some(Ok((file, stamp))) => {
+                    self.file(path, &file, stamp, care == Care::Save || tracked)?
+                }
             };
             path.pop();
+            unseen += usize::from(entry == Some(Entry::UNSEEN));
             if let Some(entry) = entry {
                 entry.encode(&name, &mut object);
             }
         }
         if has_rules {
             self.scanner.rules.leave();
+        }
+        if unseen <= total / 2 {
+            self.scanner.read_ahead.push(path.clone());
         }
         let hash = Hash::of(&object);
         if !self.scanner.stored_trees.contains(&hash) {
@@ -142,12 +157,7 @@ impl Scan<'_> {
         Ok(hash)
     }
 
-    fn folder(
-        &mut self,
-        path: &mut PathBuf,
-        found: &DirEntry,
-        care: Care,
-    ) -> Result<Option<Entry>> {
+    fn folder(&mut self, path: &mut PathBuf, mode: u16, care: Care) -> Result<Option<Entry>> {
         if self.is_past_ignored_limit() {
             return Ok(Some(Entry::UNSEEN));
         }
@@ -159,8 +169,8 @@ impl Scan<'_> {
             self.note(path, &format!("not looked at: the tree has over {MAX_ENTRIES} entries"));
             return Ok(Some(Entry::UNSEEN));
         }
-        let (mode, listing) = match found.metadata().and_then(|it| Ok((mode(&it), list(path)?))) {
-            Ok(read) => read,
+        let listing = match self.lister.list(path) {
+            Ok(listing) => listing,
             Err(error) => return Ok(self.unreadable(path, &error).then_some(Entry::UNSEEN)),
         };
         if self.ignored_limit.is_some() {
@@ -176,13 +186,13 @@ impl Scan<'_> {
     fn ignored_folder(
         &mut self,
         path: &mut PathBuf,
-        found: &DirEntry,
+        mode: u16,
         named: bool,
     ) -> Result<Option<Entry>> {
         if !self.scanner.crowded.contains(path) {
             let before = self.ignored_entries;
             self.ignored_limit = Some(MAX_IGNORED.min(before + MAX_IGNORED_FOLDER));
-            let entry = self.folder(path, found, Care::Notice)?;
+            let entry = self.folder(path, mode, Care::Notice)?;
             let fits = !self.is_past_ignored_limit();
             self.ignored_limit = None;
             if fits {
@@ -192,18 +202,20 @@ impl Scan<'_> {
             self.scanner.crowded.insert(path.clone());
         }
         self.note(path, "not looked at: it is ignored and has too many files");
-        if named { self.folder(path, found, Care::Skip) } else { Ok(Some(Entry::UNSEEN)) }
+        if named { self.folder(path, mode, Care::Skip) } else { Ok(Some(Entry::UNSEEN)) }
     }
 
     fn is_past_ignored_limit(&self) -> bool {
         self.ignored_limit.is_some_and(|limit| self.ignored_entries > limit)
     }
 
-    fn file(&mut self, path: &Path, found: &DirEntry, save: bool) -> Result<Option<Entry>> {
-        let file = match found.metadata() {
-            Ok(file) => file,
-            Err(error) => return Ok(self.unreadable(path, &error).then_some(Entry::UNSEEN)),
-        };
+    fn file(
+        &mut self,
+        path: &Path,
+        file: &Metadata,
+        stamp: Hash,
+        save: bool,
+    ) -> Result<Option<Entry>> {
         // A real file by a placeholder's name has content, and counts.
         if file.len() == 0 && self.scanner.transient.contains(self.scanner.rules.relative(path)) {
             return Ok(None);
@@ -211,21 +223,20 @@ impl Scan<'_> {
         if !file.is_file() && !file.is_symlink() {
             return Ok(Some(Entry::UNSEEN));
         }
-        let content = if save { self.content(path, &file)? } else { None };
+        let content = if save { self.content(path, file, stamp)? } else { None };
         Ok(Some(match content {
             Some(hash) if file.is_symlink() => Entry { kind: Kind::Link, mode: 0, hash },
-            Some(hash) => Entry { kind: Kind::File, mode: mode(&file), hash },
-            None if !save => Entry { kind: Kind::Ignored, mode: mode(&file), hash: version(&file) },
-            None => Entry { kind: Kind::Unsaved, mode: mode(&file), hash: version(&file) },
+            Some(hash) => Entry { kind: Kind::File, mode: mode(file), hash },
+            None if !save => Entry { kind: Kind::Ignored, mode: mode(file), hash: version(file) },
+            None => Entry { kind: Kind::Unsaved, mode: mode(file), hash: version(file) },
         }))
     }
 
-    fn content(&mut self, path: &Path, file: &Metadata) -> Result<Option<Hash>> {
+    fn content(&mut self, path: &Path, file: &Metadata, stamp: Hash) -> Result<Option<Hash>> {
         if file.len() > MAX_FILE_BYTES {
             self.note(path, &format!("not saved: it is larger than {} MiB", MAX_FILE_BYTES >> 20));
             return Ok(None);
         }
-        let stamp = stamp(file);
         let content = match self.scanner.stamps.known.get(&stamp) {
             Some(known) => *known,
             None if self.new_bytes + file.len() > MAX_NEW_BYTES => None,

@@ -136,6 +136,21 @@ fn ignored_and_large_files_are_noticed_but_never_copied() {
 }
 
 #[test]
+fn reading_ahead_follows_a_large_tree_as_it_changes() {
+    let project = Project::new("");
+    for n in 0..1_200 {
+        let dir = project.root.join(format!("{}/{}", n / 100, n / 5));
+        fs::create_dir_all(&dir).and_then(|()| fs::write(dir.join(n.to_string()), "")).unwrap();
+    }
+    project.save();
+    let script =
+        "mv 3/60 3/moved; rm -r 7; ln -s 8 7; echo x > 9/199/999; mkdir 0/new; touch 0/new/n";
+    assert_eq!(project.changed(script).len(), 5 + 5 + 100 + 3);
+    let afresh = Workspace::open(&project.workspace.store.dir, &project.root, &[]).unwrap();
+    assert_eq!(afresh.save().unwrap().id, project.save());
+}
+
+#[test]
 fn odd_names_and_endless_folders_are_survived() {
     let project = Project::new("");
     let changes = project.changes(&format!("touch 'a\nb'; mkdir -p {}", "d/".repeat(300)));
