@@ -28,15 +28,13 @@ pub fn set(
         Err(error) if error.is_not_found() => String::new(),
         other => other?,
     };
-    let mut document: DocumentMut = before.parse().map_err(|error| invalid(format!("{error}")))?;
+    let (head, tables) = split_head(&before, path.first().copied().unwrap_or_default());
+    let mut document: DocumentMut = tables.parse().map_err(|error| invalid(format!("{error}")))?;
     let is_new = path.iter().try_fold(document.as_item(), |item, name| item.get(name)).is_none();
     let adds = keys.iter().any(|(_, value)| value.is_some());
     if is_new && !adds {
         return Ok(());
     }
-    // A file of comments alone keeps them above its first table.
-    let header =
-        if document.is_empty() { std::mem::take(&mut document).to_string() } else { String::new() };
     let mut table: &mut dyn TableLike = document.as_table_mut();
     for name in path {
         if !table.contains_key(name) {
@@ -69,13 +67,32 @@ pub fn set(
             }
         }
     }
-    let gap = if header.trim().is_empty() { "" } else { "\n" };
-    let mut after = format!("{header}{gap}{document}{orphans}");
+    let gap = if tables.is_empty() && !head.trim().is_empty() {
+        "
+"
+    } else {
+        ""
+    };
+    let mut after = format!("{head}{gap}{document}{orphans}");
     if before.contains("\r\n") {
         after = after.replace("\r\n", "\n").replace('\n', "\r\n");
     }
     Settings::parse(&after, &file)?;
     replace(&file, &after).map_err(unwritable)
+}
+
+/// Sets aside the top-level keys and comments, which a new table must not get in front of, unless
+/// they say something about `table`.
+fn split_head<'a>(text: &'a str, table: &str) -> (&'a str, &'a str) {
+    let above: Vec<&str> =
+        text.split_inclusive('\n').take_while(|line| !line.starts_with('[')).collect();
+    // A comment right above a table is that table's.
+    let own = above.iter().rposition(|line| line.trim().is_empty()).map_or(0, |blank| blank + 1);
+    let whole = above.concat().len() == text.len();
+    let (head, tables) =
+        text.split_at(if whole { text.len() } else { above[..own].concat().len() });
+    let apart = head.parse::<DocumentMut>().is_ok_and(|head| !head.contains_key(table));
+    if apart { (head, tables) } else { ("", text) }
 }
 
 /// Through a symbolic link, since dotfiles often are one.

@@ -1,0 +1,18 @@
+#!/bin/bash
+# Runs the tests that drive the real agent CLIs, and installs those first if needed.
+#
+#   run.sh [FILTER]
+#
+# They are installed in $BULLSWARM_TEST_AGENTS, or else in target/agents.
+set -euo pipefail
+
+here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+BULLSWARM_TEST_AGENTS=$(realpath -m "${BULLSWARM_TEST_AGENTS:-$here/../../target/agents}")
+export BULLSWARM_TEST_AGENTS
+
+# install.sh links opencode last.
+if [[ ! -x $BULLSWARM_TEST_AGENTS/bin/opencode ]]; then
+  "$here/install.sh" "$BULLSWARM_TEST_AGENTS"
+fi
+cd "$here/../.."
+exec cargo test --locked --test suite -- --ignored "real::${1-}"
