@@ -18,7 +18,9 @@ use crate::route::Meter;
 use crate::run::Text;
 use crate::store::quota::Quota;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+/// A run waits for the meters before its first step; the rest can take their time on a busy machine.
+const METER_PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Runs `argv` and gives each line of its stdout to `heard`, until that returns true.
 async fn ask(
@@ -26,6 +28,7 @@ async fn ask(
     account: &Account,
     argv: &[String],
     input: &str,
+    patience: Duration,
     mut heard: impl FnMut(&str) -> bool,
 ) -> io::Result<Exit> {
     // Away from any workspace, whose settings could start hooks.
@@ -49,7 +52,7 @@ async fn ask(
             }
         }
     };
-    let in_time = tokio::time::timeout(PATIENCE, listen).await;
+    let in_time = tokio::time::timeout(patience, listen).await;
     pipes.drain(|channel, chunk| _ = hear(channel, chunk));
     hear(Channel::Out, b"\n");
     drop(pipes);
@@ -65,7 +68,7 @@ pub async fn version(config: &Config, account: &Account) -> io::Result<Text> {
         first.get_or_insert_with(|| Text::line(line, 80));
         false
     };
-    match ask(config, account, &argv, "", heard).await?.code {
+    match ask(config, account, &argv, "", PATIENCE, heard).await?.code {
         Some(0) => Ok(first.unwrap_or_default()),
         _ => Err(io::Error::other("`--version` failed")),
     }
@@ -107,7 +110,7 @@ pub(super) fn sign_in_command(account: &Account) -> Option<String> {
 /// Asked without any API key, which would answer for the subscription.
 async fn is_signed_in(config: &Config, account: &Account) -> Option<bool> {
     let argv = &account.connector.sign_in.as_ref()?.cmd;
-    Some(ask(config, account, argv, "", |_| false).await.ok()?.code? == 0)
+    Some(ask(config, account, argv, "", PATIENCE, |_| false).await.ok()?.code? == 0)
 }
 
 fn inherited_key(account: &Account) -> Option<&String> {
@@ -167,6 +170,6 @@ async fn read(config: &Config, account: &Account) -> Vec<Meter> {
         });
         answer.unwrap_or(false)
     };
-    let _ = ask(config, account, &spec.cmd, &input, heard).await;
+    let _ = ask(config, account, &spec.cmd, &input, METER_PATIENCE, heard).await;
     meters
 }

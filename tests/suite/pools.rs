@@ -112,7 +112,7 @@ fn a_rung_reaches_the_command_line_and_config_keeps_its_comments() {
         fs::read_to_string(sandbox.home.join("config.toml")).unwrap().replace(&template, "");
     assert_eq!(
         added,
-        "\n[pools.claude-code]\nmonthly_usd = 100.0\n\n[pools.claude-code.rungs.high]\nmodel = \"opus\"\nreasoning = \"max\"\n"
+        "\n[pools.claude-code]\nmonthly_usd = 100.0\n[pools.claude-code.rungs.high]\nmodel = \"opus\"\nreasoning = \"max\"\n"
     );
     assert!(argv(&["--effort", "high"]).contains("--model opus --effort max"));
     insta::assert_snapshot!(sandbox.run(&["strategy", "rungs"]).exits(0).stdout, @r"

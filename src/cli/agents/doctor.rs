@@ -17,7 +17,7 @@ use crate::view::{Glyphs, Mark};
 
 /// Check the agent CLIs, their sign-ins and sandboxes, git, the home and the terminal
 #[derive(Debug, clap::Args)]
-#[command(after_help = "It calls no model and changes nothing. It exits 1 when a check fails.
+#[command(after_help = "It calls no model, and exits 1 when a check fails.
 
 Example:\n  bullswarm doctor")]
 pub struct Args {}

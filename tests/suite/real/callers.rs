@@ -45,6 +45,9 @@ fn the_installed_skill_reaches_each_clis_model() {
             &mut real.any_inside(json!([{"turns": [{"text": "PONG"}]}]), &["sh", "-c", &script]),
         )
         .exits(0);
-        assert!(real.requests().contains("Hand coding work to other agent CLIs"), "{pool}");
+        // Codex lists a skill by its name and file alone.
+        let told =
+            if pool == "codex" { "bullswarm/SKILL.md" } else { "Hand coding work to other agent" };
+        assert!(real.requests().contains(told), "{pool}");
     }
 }

@@ -45,8 +45,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
         json!({"text": "I looked at it all.\n\n{\"looked\": true}"}),
     ];
     let program = json!({"steps": [
-        // Too long to be quoted in the next step's task.
-        {"id": "first", "run": "head -c 40000 /dev/zero | tr '\\0' '\\n' | sed '30s/^/word-/; 30s/$/of-first/'"},
+        {"id": "first", "run": "printf 'word-%s' of-first"},
         {
             "id": "try", "lane": lane, "dependsOn": ["first"], "prompt": "Try things.", "retry": 0,
             "allow": {"commands": ["./test.sh"]}, "answer": {"type": "object", "required": ["looked"]},
@@ -58,6 +57,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
     assert_eq!(worked.usage.as_ref().unwrap().tokens.total(), Some(8 * 1050));
     assert!(worked.tool_calls > 0 && !worked.confinement.starts_with("nothing"), "{worked:?}");
 
+    assert!(!real.task(&run.start.run_id, "try", 1).contains("word-of-first"));
     let run_dir = real.run_dir(&run.start.run_id).path;
     let managed = [
         ("reads its input", real.requests().contains("word-of-first")),
