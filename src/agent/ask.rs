@@ -18,7 +18,7 @@ use crate::route::Meter;
 use crate::run::Text;
 use crate::store::quota::Quota;
 
-/// A run waits for the meters before its first step; the rest can take their time on a busy machine.
+/// A run waits for the meters before its first step, so they get less time than the rest.
 const METER_PATIENCE: Duration = Duration::from_secs(15);
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -135,8 +135,8 @@ pub(super) async fn may_use_key(config: &Config, account: &Account) -> bool {
     }
 }
 
-/// Asks each CLI for meters older than `max_age`. Of several callers, in any processes, one asks and
-/// the others wait for its answer.
+/// Asks each CLI for meters older than `max_age`. Of several callers, in any processes, one asks
+/// and the others wait for its answer.
 pub async fn refresh_meters(quota: &Quota, max_age: Duration) {
     let since = Timestamp::now().checked_sub(max_age).unwrap_or(Timestamp::MIN);
     let mut asking = JoinSet::new();

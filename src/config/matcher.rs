@@ -40,7 +40,7 @@ impl TryFrom<Value> for Expect {
                     Ok(Self::Not(Box::new(inner.try_into()?)))
                 }
                 (None, Some(Value::String(part))) if test.is_empty() => Ok(Self::Contains(part)),
-                _ => Err("a test is a value, a list, {\"not\": …} or {\"contains\": \"…\"}".into()),
+                _ => Err("a test is a value, a list, or has one of `not` and `contains`".into()),
             },
             scalar => Ok(Self::OneOf(vec![scalar])),
         }

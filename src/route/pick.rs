@@ -13,7 +13,7 @@ pub struct NoPool {
     pub candidates: Vec<Candidate>,
     /// No pool passes the step's filters, so waiting won't help.
     pub impossible: bool,
-    /// A pool is only waiting for a running step (a probe, or its `max_concurrent`): ask again soon.
+    /// A pool only waits for a running step (a probe, or its `max_concurrent`): ask again soon.
     pub probing: bool,
 }
 

@@ -155,7 +155,7 @@ fn output_that_is_not_utf8_is_kept_as_text() {
 }
 
 #[test]
-fn time_in_which_everything_stood_still_is_no_failure() {
+fn output_that_is_still_unread_at_the_exit_is_kept() {
     let sandbox = Sandbox::without_agents();
     // The kernel wakes to find its agent's output and its exit both waiting.
     sandbox.agent("fake", "kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) & echo Slept well.");

@@ -15,7 +15,10 @@ const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 const CUE: &str = r"(?:resets?|try again|retry|available again)";
-const AMOUNT: &str = r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|d(?:ays?)?|h(?:ou)?r?s?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)";
+const AMOUNT: &str = concat!(
+    r"(\d+(?:\.\d+)?) ?",
+    r"(ms|milliseconds?|d(?:ays?)?|h(?:ou)?r?s?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)",
+);
 
 type Reader = fn(&Captures, &ZonedDateTime) -> Option<Timestamp>;
 
@@ -25,7 +28,10 @@ fn pattern(source: &str) -> Option<Regex> {
 
 /// The most exact form comes first.
 static FORMS: LazyLock<[(Option<Regex>, Reader); 4]> = LazyLock::new(|| {
-    let date = r"(?:[a-z]{3,9},? )??(?<month>[a-z]{3})[a-z]*\.? (?<day>\d\d?)(?:st|nd|rd|th)?\b(?:,? (?<year>\d{4}))?";
+    let date = concat!(
+        r"(?:[a-z]{3,9},? )??(?<month>[a-z]{3})[a-z]*\.? ",
+        r"(?<day>\d\d?)(?:st|nd|rd|th)?\b(?:,? (?<year>\d{4}))?",
+    );
     let time = r"(?<hour>\d\d?)(?::(?<minute>\d\d))?(?::\d\d)? ?(?<half>[ap]m)?";
     let instant = r"\d{4}-\d\d-\d\d[t ][\d:.]+(?:z|[+-]\d\d:?\d\d)";
     let zone = r"\((?<zone>[\w/+-]+)\)|(?<utc>utc|gmt)\b";

@@ -91,7 +91,8 @@ fn list(cx: &Context) -> Outcome {
         });
         documents.push(json!({
             "name": connector.name, "source": source, "bin": connector.bin(),
-            "installed": program.is_some(), "program": program, "lanes": connector.lanes, "pools": pools,
+            "installed": program.is_some(), "program": program, "lanes": connector.lanes,
+            "pools": pools,
         }));
     }
     let problems: Vec<String> = config.problems.iter().map(ToString::to_string).collect();
@@ -135,7 +136,8 @@ fn scaffold(cx: &Context, name: &str, from: Option<&str>, dir: Option<PathBuf>) 
             "{:#}\n",
             json!({
                 "name": name, "bin": name, "spawn": { "cmd": [name, "{taskFile}"] },
-                "lanes": ["analyze", "build", "chore"], "outputExtraction": { "strategy": "stdout" },
+                "lanes": ["analyze", "build", "chore"],
+                "outputExtraction": { "strategy": "stdout" },
             })
         ),
     };

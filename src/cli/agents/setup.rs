@@ -31,7 +31,9 @@ impl Args {
         let enabled = config.accounts.iter().filter(|account| !account.pool.disabled);
         let pools: Vec<&str> = enabled.map(|account| account.name.as_str()).collect();
         let next = cx.commands().line(&["doctor"]);
-        let document = json!({ "ok": true, "file": file, "created": created, "enabledPools": pools, "next": next });
+        let document = json!({
+            "ok": true, "file": file, "created": created, "enabledPools": pools, "next": next,
+        });
         cx.out.either(&document, || {
             let did = if created { "wrote" } else { "kept your" };
             let pools = match pools.as_slice() {

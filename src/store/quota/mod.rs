@@ -120,7 +120,7 @@ impl Quota {
         }
     }
 
-    /// Forgets a pool's rest, its spent windows and its refused models, for a user who knows better.
+    /// Forgets a pool's rest, spent windows and refused models, for a user who knows better.
     pub fn wake(&self, pool: &str) -> io::Result<()> {
         self.update(pool, Record::wake)
     }

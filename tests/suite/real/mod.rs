@@ -5,6 +5,7 @@
 
 mod accounts;
 mod callers;
+mod clock;
 mod permissions;
 mod planner;
 mod quota;
