@@ -36,8 +36,7 @@ pub struct Shared {
     quota_signatures: Vec<String>,
     throttle_signatures: Vec<String>,
     model_plan_signatures: Vec<String>,
-    /// A line with one of these says that the CLI is still trying.
-    pub retry_signatures: Vec<String>,
+    passing_signatures: Vec<String>,
     pub errors: Vec<ErrorRule>,
 }
 
@@ -93,6 +92,8 @@ pub struct Connector {
     throttle_signatures: Vec<String>,
     #[serde(default)]
     model_plan_signatures: Vec<String>,
+    #[serde(default)]
+    passing_signatures: Vec<String>,
 }
 
 fn all_lanes() -> Vec<Lane> {
@@ -285,6 +286,11 @@ impl Connector {
     pub fn strategy(&self) -> Strategy {
         let usual = self.event_stream.as_ref().map_or(Strategy::Stdout, |_| Strategy::EventStream);
         self.output_extraction.strategy.unwrap_or(usual)
+    }
+
+    /// Phrases of a stderr line that fails nothing: the CLI tries again, or it was a side request.
+    pub fn passing(&self) -> impl Iterator<Item = &String> {
+        self.passing_signatures.iter().chain(&SHARED.passing_signatures)
     }
 
     /// The phrases that name a failure, its own and the shared ones, in the order to try them.

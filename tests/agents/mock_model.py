@@ -93,8 +93,7 @@ def with_named_file(turn: Json, text: str) -> Json:
 def tool_results(request: Json) -> int:
     kinds = ("tool_result", "function_call_output", "custom_tool_call_output")
     return sum(
-        o.get("type") in kinds or o.get("role") == "tool" or "functionResponse" in o
-        for o in objects(request)
+        o.get("type") in kinds or o.get("role") == "tool" or "functionResponse" in o for o in objects(request)
     )
 
 
@@ -269,12 +268,9 @@ class Handler(BaseHTTPRequestHandler):
         if path.endswith(":generateContent"):
             return self.respond(turn, "application/json", json.dumps(events[0]))
         stream = "".join(
-            (f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n"
-            for e in events
+            (f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events
         )
-        self.respond(
-            turn, "text/event-stream", stream + ("data: [DONE]\n\n" if api is chat else "")
-        )
+        self.respond(turn, "text/event-stream", stream + ("data: [DONE]\n\n" if api is chat else ""))
 
     do_GET = do_POST
 

@@ -68,6 +68,16 @@ fn a_clean_exit_without_a_result_fails_with_its_cause() {
 }
 
 #[test]
+fn a_logged_limit_counts_unless_it_was_for_a_side_request() {
+    let verdict = |small| {
+        let log = format!("level=ERROR small={small} error.error=\"Free usage exceeded\"");
+        replay("opencode", &[], &log, 1).failure.unwrap()
+    };
+    assert_eq!(verdict(false), crate::run::Failure::new(FailureKind::Quota, "Free usage exceeded"));
+    assert_eq!(verdict(true).kind, FailureKind::Process);
+}
+
+#[test]
 fn usage_that_is_repeated_counts_once() {
     let block = |output| json!({"type": "assistant", "message": {"id": "m", "usage": {"input_tokens": 100, "output_tokens": output}}});
     let tokens = replay("claude", &[block(1), block(1), block(50)], "", 143).seen.counted.tokens;

@@ -69,11 +69,11 @@ pub fn failure(
     // A worker that did its turn had no limit, whatever a tool server said on stderr.
     let notices = lines.clone().filter_map(notice).filter(|_| seen.succeeded != Some(true));
     if let Some((kind, line)) = notices.min_by_key(|(kind, _)| *kind != FailureKind::Quota) {
-        return fail(kind, line).map(|failure| with_reset(failure, None, line, now));
+        return fail(kind, gist(line)).map(|failure| with_reset(failure, None, line, now));
     }
     let error = lines.clone().find(|line| signature::looks_like_error(line));
     let cause = error.or(lines.next().filter(|_| !clean));
-    let cause = cause.map_or_else(String::new, |line| format!(": {line}"));
+    let cause = cause.map_or_else(String::new, |line| format!(": {}", gist(line)));
     match (&exit.signal, exit.code) {
         (Some(signal), _) if !clean => {
             fail(FailureKind::Interrupted, &format!("{bin} was ended by {signal}"))
@@ -91,6 +91,11 @@ pub fn failure(
         // Whether work without a reply is enough is for the step's checks to say.
         _ => None,
     }
+}
+
+/// Of a `key=value` log line, the error alone.
+fn gist(line: &str) -> &str {
+    line.rsplit_once("error=\"").map_or(line, |(_, error)| error.trim_end_matches('"'))
 }
 
 fn from_complaints(connector: &Connector, seen: &Decoded, now: &ZonedDateTime) -> Option<Failure> {

@@ -76,7 +76,8 @@ fn duration(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
         Some(amount[1].parse::<f64>().ok()? * unit)
     };
     let total = EACH.as_ref()?.captures_iter(&found[1]).map(seconds).sum::<Option<f64>>()?;
-    now.timestamp().checked_add(SignedDuration::try_from_secs_f64(total).ok()?).ok()
+    let reset = now.timestamp().as_duration().as_secs_f64() + total;
+    Timestamp::from_second(reset.ceil() as i64).ok()
 }
 
 fn clock(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {

@@ -1,6 +1,6 @@
 //! Tells kinds of failure apart by their words.
 
-use crate::config::{Connector, SHARED};
+use crate::config::Connector;
 use crate::run::FailureKind;
 
 /// The most that a `*` in a phrase stands for.
@@ -57,8 +57,8 @@ pub fn of_diagnostic(connector: &Connector, line: &str) -> Option<FailureKind> {
     let line = fold(line.trim());
     let (kind, at) = locate(connector, &line)?;
     let quoted = line.starts_with(['-', '*', '>', '#', '+', '"', '`', '/']);
-    let retrying = SHARED.retry_signatures.iter().any(|phrase| find(phrase, &line).is_some());
-    (!quoted && !retrying && (at < OPENING_BYTES || looks_like_error(&line))).then_some(kind)
+    let passing = connector.passing().any(|phrase| find(&fold(phrase), &line).is_some());
+    (!quoted && !passing && (at < OPENING_BYTES || looks_like_error(&line))).then_some(kind)
 }
 
 pub fn is_limit_notice(connector: &Connector, line: &str) -> bool {

@@ -173,11 +173,12 @@ impl Args {
         let rung = rung.map(|effort| effort.to_string());
         let mut table = vec!["pools", &pool];
         table.extend(rung.iter().flat_map(|effort| ["rungs", effort]));
-        let change = |(key, value): &(&str, Option<Value>)| match value {
-            Some(value) => format!("{key} = {value}"),
-            None => format!("no {key}"),
-        };
-        let changes: Vec<String> = keys.iter().map(change).collect();
+        let set =
+            |(key, value): &(&str, Option<Value>)| Some(format!("{key} = {}", value.as_ref()?));
+        let mut changes: Vec<String> = keys.iter().filter_map(set).collect();
+        if changes.is_empty() {
+            changes.extend(keys.first().map(|(key, _)| format!("no {key}")));
+        }
         Home::create_dir(cx.home.path())?;
         edit::set(cx.home.path(), &table, keys)?;
         if wakes {

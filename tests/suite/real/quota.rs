@@ -79,6 +79,22 @@ fn with_claude_code_alone_a_waiting_run_parks_and_finishes_after_the_reset() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn opencode_is_not_left_to_sleep_on_its_limit() {
+    let real = Real::new(&["opencode"]);
+    let body =
+        json!({"error": {"message": "Monthly usage limit reached. It will reset in 10 days."}});
+    let rules =
+        json!([{"turns": [{"status": 429, "headers": {"retry-after": 7200}, "body": body}]}]);
+    let run = ["run", "--lane", "analyze", "--timeout", "120", "--json", "Look around."];
+    let verdict = Ran::of(&mut real.inside(rules, &run)).exits(1).json();
+    assert_eq!(
+        (&verdict["failureKind"], &verdict["meta"]["timedOut"]),
+        (&json!("quota"), &json!(false))
+    );
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn every_other_cli_s_limit_is_recognised() {
     // Qwen Code is left to its recording: it retries for a minute first.
     for (pool, api) in
