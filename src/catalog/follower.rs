@@ -61,7 +61,7 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(home: &Home) -> Self {
+    pub fn new(home: &Home, scope: Scope) -> Self {
         let mut follower = Self {
             home: home.clone(),
             runs: BTreeMap::new(),
@@ -72,7 +72,7 @@ impl Follower {
             swept: 0,
             versions: (0, 0),
         };
-        follower.reload();
+        follower.reload(scope);
         follower
     }
 
@@ -118,7 +118,7 @@ impl Follower {
             Hint::Files(id) if self.focus.as_ref() == Some(id) => self.look(id),
             Hint::Files(_) => {}
             Hint::Everything => {
-                self.reload();
+                self.reload(Scope::All);
                 self.sweep();
             }
         }
@@ -142,9 +142,9 @@ impl Follower {
         due.iter().for_each(|id| self.look(id));
     }
 
-    fn reload(&mut self) {
+    pub fn reload(&mut self, scope: Scope) {
         self.runs.clear();
-        scan(&self.home, Scope::All, |dir, stamp, row| {
+        scan(&self.home, scope, |dir, stamp, row| {
             let followed = Followed { dir, stamp, row: row.into(), loaded: None };
             self.runs.insert(followed.dir.id.clone(), followed);
         });
@@ -248,7 +248,7 @@ mod tests {
     fn the_sweep_alone_finds_new_runs_dead_kernels_and_replaced_journals() {
         let scratch = tempfile::tempdir().unwrap();
         let home = Home::at(scratch.path());
-        let mut follower = Follower::new(&home);
+        let mut follower = Follower::new(&home, Scope::All);
         let mut swept = || {
             follower.sweep();
             statuses(&follower)
@@ -277,7 +277,7 @@ mod tests {
         finish(&mut journal);
         drop(journal);
         let ((read, _kernel), (written, mut journal)) = (start(&home), start(&home));
-        let (mut follower, (sender, hints)) = (Follower::new(&home), mpsc::channel());
+        let (mut follower, (sender, hints)) = (Follower::new(&home, Scope::All), mpsc::channel());
         follower.watch(move |hint| drop(sender.send(hint)));
         assert_eq!(follower.watched, HashSet::from([home.workflows(), read.path, written.path]));
 

@@ -1,24 +1,31 @@
 //! The rows of all runs, without reading every journal.
 //!
-//! The index keeps the row of each run that has no kernel, beside the size and date of its journal.
-//! It is derived: a line that doesn't match is made again, and failing to save it loses nothing.
+//! The index keeps the row of each run that has no kernel, with a stamp of its journal, newest
+//! first. It is derived: a line that doesn't match is made again, and losing it loses nothing.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::fs;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
 
 use jiff::Timestamp;
+use rustix::fs::{AtFlags, CWD, statat};
 
-use super::{Loaded, node, run_dirs};
+use super::{Loaded, node, run_names};
 use crate::store::{Home, RunDir};
 use crate::view::{HANDBACK_WINDOW, Origin, Row};
+
+/// More rows than a screen shows.
+const SCREENFUL: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// The runs that are open, or that need the user.
     Current,
+    /// Those, and a screenful of the newest.
+    Recent,
     All,
 }
 
@@ -37,29 +44,42 @@ pub(super) struct Stamp(u64);
 impl Stamp {
     pub fn of(dir: &RunDir) -> Self {
         // The Node tool's truth is its state, and it may rewrite that without a new event.
-        let found = node::state_file(dir).metadata().or_else(|_| dir.journal().metadata());
-        Self::of_file(found.or_else(|_| dir.path.metadata()))
+        let telling = [node::state_file(dir), dir.journal(), dir.path.clone()];
+        telling.iter().find_map(|path| Self::of_file(CWD, path)).unwrap_or_default()
     }
 
-    fn of_file(found: io::Result<fs::Metadata>) -> Self {
-        let nanos = |it: &fs::Metadata| it.mtime().wrapping_mul(1_000_000_000) ^ it.mtime_nsec();
-        Self(found.map_or(0, |it| nanos(&it) as u64 ^ it.len().rotate_left(40)))
+    fn of_file(within: impl AsFd, path: &Path) -> Option<Self> {
+        let file = statat(within, path, AtFlags::empty()).ok()?;
+        let nanos = i128::from(file.st_mtime) * 1_000_000_000 + i128::from(file.st_mtime_nsec);
+        Some(Self(nanos as u64 ^ (file.st_size as u64).rotate_left(40)))
     }
 }
 
-/// One line of the index: `<run id> <stamp> <current until> <row>`.
+/// One line of the index: `<run id> <stamp> <current until> <row and what it spent>`.
 struct Line<'a> {
     whole: &'a str,
+    id: &'a str,
     stamp: Stamp,
     current_until: i64,
-    row: &'a str,
+    json: &'a str,
 }
 
-fn parse(whole: &str) -> Option<(&str, Line<'_>)> {
-    let mut fields = whole.splitn(4, ' ');
-    let (id, stamp) = (fields.next()?, Stamp(fields.next()?.parse().ok()?));
-    let current_until = fields.next()?.parse().ok()?;
-    Some((id, Line { whole, stamp, current_until, row: fields.next()? }))
+impl<'a> Line<'a> {
+    fn parse(whole: &'a str) -> Option<Self> {
+        let mut fields = whole.splitn(4, ' ');
+        let (id, stamp) = (fields.next()?, Stamp(fields.next()?.parse().ok()?));
+        let current_until = fields.next()?.parse().ok()?;
+        Some(Self { whole, id, stamp, current_until, json: fields.next()? })
+    }
+
+    fn write(stamp: Stamp, row: &Row) -> Option<String> {
+        let json = serde_json::to_string(&(row, &row.spent)).ok()?;
+        Some(format!("{} {} {} {json}\n", row.run_id, stamp.0, current_until(row)))
+    }
+
+    fn row(&self) -> serde_json::Result<Row> {
+        serde_json::from_str(self.json).map(|(row, spent)| Row { spent, ..row })
+    }
 }
 
 /// The second until which the run is in [`Scope::Current`].
@@ -83,49 +103,80 @@ fn is_at_rest(loaded: &Loaded) -> bool {
 }
 
 pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp, Row)) {
-    // Rows hold paths and wording, so they are good only for this home and this version.
-    let header = format!("{} {:?}", env!("CARGO_PKG_VERSION"), home.path());
-    let saved = fs::read_to_string(home.index().join("rows")).unwrap_or_default();
-    let mut lines = saved.lines();
-    let is_ours = lines.next() == Some(&header);
-    let known: HashMap<_, _> = lines.filter(|_| is_ours).filter_map(parse).collect();
-
+    let Ok(workflows) = File::open(home.workflows()) else { return };
+    let mut is_indexed: HashMap<_, _> = run_names(home).map(|name| (name, false)).collect();
     let now = Timestamp::now().as_second();
-    let is_wanted = |until: i64| scope == Scope::All || now < until;
-    let (mut kept, mut added) = (Vec::new(), Vec::new());
-    for dir in run_dirs(home) {
-        let line = known.get(&*dir.id);
+    let is_wanted = |place: usize, until: i64| {
+        scope == Scope::All || now < until || (scope == Scope::Recent && place < SCREENFUL)
+    };
+
+    let (mut place, mut is_stale) = (0, false);
+    read(home, |line| {
+        place += 1;
         // Most runs are ours and unchanged, which one look at the journal shows.
-        let unchanged = line.filter(|line| line.stamp == Stamp::of_file(dir.journal().metadata()));
-        let stamp = unchanged.map_or_else(|| Stamp::of(&dir), |line| line.stamp);
-        if let Some(line) = line.filter(|line| line.stamp == stamp) {
-            let row = is_wanted(line.current_until).then(|| serde_json::from_str(line.row));
-            if let Ok(row) = row.transpose() {
-                kept.push(line.whole);
-                row.into_iter().for_each(|row| each(dir.clone(), stamp, row));
-                continue;
+        let is_unchanged = || {
+            Stamp::of_file(&workflows, &Path::new(line.id).join("events.jsonl")) == Some(line.stamp)
+                || Stamp::of(&home.run_dir(line.id)) == line.stamp
+        };
+        let row = is_wanted(place, line.current_until).then(|| line.row()).transpose();
+        match (is_indexed.get_mut(line.id), row) {
+            (Some(found @ false), Ok(row)) if is_unchanged() => {
+                *found = true;
+                row.into_iter().for_each(|row| each(home.run_dir(line.id), line.stamp, row));
             }
+            _ => is_stale = true,
         }
-        let loaded = Loaded::open(dir);
+    });
+
+    let mut added = BTreeMap::new();
+    for (name, _) in is_indexed.iter().filter(|(_, is_indexed)| !**is_indexed) {
+        let dir = home.run_dir(name);
+        let (stamp, loaded) = (Stamp::of(&dir), Loaded::open(dir));
         let row = loaded.row();
-        let until = current_until(&row);
-        if let (true, Ok(json)) = (is_at_rest(&loaded), serde_json::to_string(&row)) {
-            added.push(format!("{} {} {until} {json}", row.run_id, stamp.0));
+        if is_at_rest(&loaded) && **name == *row.run_id {
+            added.extend(Line::write(stamp, &row).map(|line| (name.clone(), line)));
         }
-        if is_wanted(until) {
+        if is_wanted(0, current_until(&row)) {
             each(loaded.seen.dir, stamp, row);
         }
     }
-    if !added.is_empty() || kept.len() != known.len() {
-        let lines = [&*header].into_iter().chain(kept).chain(added.iter().map(|line| &**line));
-        let _ = save(home, lines);
+    if is_stale || !added.is_empty() {
+        read(home, |line| {
+            if is_indexed.get(line.id) == Some(&true) {
+                added.insert(line.id.to_owned(), line.whole.to_owned());
+            }
+        });
+        let _ = save(home, added.into_values().rev());
     }
 }
 
-fn save<'a>(home: &Home, mut lines: impl Iterator<Item = &'a str>) -> io::Result<()> {
+/// Rows hold paths and wording, so they are good only for one home and one version.
+fn header(home: &Home) -> String {
+    format!("{} {:?}\n", env!("CARGO_PKG_VERSION"), home.path())
+}
+
+/// A line at a time, so that memory doesn't grow with the home.
+fn read(home: &Home, mut each: impl FnMut(Line)) {
+    let Ok(file) = File::open(home.index().join("rows")) else { return };
+    let (mut file, mut text) = (BufReader::with_capacity(32 << 10, file), String::new());
+    let mut next = |text: &mut String| {
+        text.clear();
+        file.read_line(text).is_ok() && text.ends_with('\n')
+    };
+    if next(&mut text) && text == header(home) {
+        while next(&mut text) {
+            Line::parse(&text).into_iter().for_each(&mut each);
+        }
+    }
+}
+
+fn save(home: &Home, lines: impl Iterator<Item = String>) -> io::Result<()> {
     Home::create_dir(&home.index()).map_err(io::Error::other)?;
     let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
-    lines.try_for_each(|line| writeln!(draft, "{line}"))?;
+    [header(home)]
+        .into_iter()
+        .chain(lines)
+        .try_for_each(|line| draft.write_all(line.as_bytes()))?;
     draft.into_inner()?.persist(home.index().join("rows"))?;
     Ok(())
 }

@@ -47,10 +47,14 @@ pub fn find(home: &Home, name: &str) -> Result<RunDir, FindError> {
     }
 }
 
-/// Names that start with a dot are drafts.
 fn run_dirs(home: &Home) -> impl Iterator<Item = RunDir> {
+    run_names(home).map(|name| home.run_dir(&name))
+}
+
+/// Names that start with a dot are drafts.
+fn run_names(home: &Home) -> impl Iterator<Item = String> {
     let entries = fs::read_dir(home.workflows()).into_iter().flatten().flatten();
     let dirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
     let names = dirs.filter_map(|entry| entry.file_name().into_string().ok());
-    names.filter(|name| !name.starts_with('.')).map(|name| home.run_dir(&name))
+    names.filter(|name| !name.starts_with('.'))
 }

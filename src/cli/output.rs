@@ -50,9 +50,9 @@ impl Output {
 }
 
 fn write_json(
-    write: impl FnOnce(&mut Inert<BufWriter<io::StdoutLock>>) -> serde_json::Result<()>,
+    write: impl FnOnce(&mut BufWriter<Inert<io::StdoutLock>>) -> serde_json::Result<()>,
 ) -> io::Result<()> {
-    let mut out = Inert(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
+    let mut out = BufWriter::with_capacity(64 << 10, Inert(io::stdout().lock()));
     write(&mut out)?;
     out.write_all(b"\n")?;
     out.flush()
@@ -62,10 +62,12 @@ fn write_json(
 struct Inert<W>(W);
 
 impl<W: Write> Write for Inert<W> {
-    // serde_json writes whole characters, so a control's two bytes always arrive together.
+    // serde_json writes whole characters and the buffer splits no write,
+    // so a control's two bytes always arrive together.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut rest = bytes;
-        while let Some(at) = rest.windows(2).position(|pair| matches!(pair, [0xc2, 0x80..=0x9f])) {
+        let is_control = |rest: &[u8], at: usize| matches!(rest.get(at + 1), Some(0x80..=0x9f));
+        while let Some(at) = memchr::memchr_iter(0xc2, rest).find(|&at| is_control(rest, at)) {
             self.0.write_all(&rest[..at])?;
             write!(self.0, "\\u{:04x}", rest[at + 1])?;
             rest = &rest[at + 2..];

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::scene::{Data, Extra, Papers, SPIN_MILLIS, Shown, Want};
-use crate::catalog::{Follower, Hint, Loaded};
+use crate::catalog::{Follower, Hint, Loaded, Scope};
 use crate::config::Config;
 use crate::program::Id;
 use crate::run::Text;
@@ -43,8 +43,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(home: &Home, commands: Commands) -> Self {
-        let follower = Follower::new(home);
+    pub fn new(home: &Home, commands: Commands, scope: Scope) -> Self {
+        let follower = Follower::new(home, scope);
         Self {
             home: home.clone(),
             commands,
@@ -66,8 +66,11 @@ impl Feed {
         let (orders, inbox) = mpsc::channel();
         let hints = orders.clone();
         std::thread::spawn(move || {
-            let mut feed = Self::new(&home, commands);
-            feed.answer(&want).into_iter().for_each(&send);
+            // The first frame doesn't wait for the history that lies below its edge.
+            let mut feed = Self::new(&home, commands, Scope::Recent);
+            let first = feed.answer(&want).filter(|it| it.shown.is_some() == want.run.is_some());
+            first.into_iter().for_each(|data| send(Data { is_partial: true, ..data }));
+            feed.follower.reload(Scope::All);
             feed.follower.watch(move |hint| drop(hints.send(Order::Hint(hint))));
             feed.serve(want, &inbox, send);
         });

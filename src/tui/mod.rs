@@ -30,6 +30,7 @@ use self::feed::Feed;
 use self::keys::{Keymap, KeysError};
 use self::scene::Look;
 use self::theme::{Depth, Theme, ThemeError};
+use crate::catalog::Scope;
 use crate::config::{ConfigError, Preferences};
 use crate::program::Id;
 use crate::store::Home;
@@ -86,7 +87,7 @@ impl Dashboard {
 
     /// One frame as plain text.
     pub fn frame(self, width: u16, height: u16) -> String {
-        let mut feed = Feed::new(&self.home, self.look.commands.clone());
+        let mut feed = Feed::new(&self.home, self.look.commands.clone(), Scope::All);
         let mut app = self.app();
         app.set_time(Timestamp::now());
         while let Some(data) = feed.answer(&app.want()) {

@@ -13,7 +13,7 @@ use crate::run::{self, Run, Text};
 use crate::view::{Commands, FileDiff, Glyphs, Mark, Need, QuotaView, Row, RunView};
 
 /// How long each frame of the spinner stays. Any faster costs a slow link more than it shows.
-pub const SPIN_MILLIS: i64 = 200;
+pub const SPIN_MILLIS: i64 = 250;
 
 /// What stays the same while the dashboard is open.
 #[derive(Clone, Debug)]
@@ -52,6 +52,8 @@ pub struct Data {
     pub want: Want,
     /// Newest first.
     pub rows: Arc<Vec<Arc<Row>>>,
+    /// Older rows are still to come.
+    pub is_partial: bool,
     /// Oldest first, so that nothing new pushes in.
     pub queue: Arc<Vec<Need>>,
     pub shown: Option<Arc<Shown>>,

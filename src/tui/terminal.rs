@@ -21,6 +21,8 @@ use ratatui::layout::Rect;
 const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
 const PUSH_TITLE: &str = "\x1b[22;2t";
 const POP_TITLE: &str = "\x1b[23;2t";
+/// A smaller frame arrives at once, and so can't be seen half drawn.
+const ONE_PACKET: usize = 1000;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -120,7 +122,6 @@ impl Terminal {
             return Ok(());
         }
         let mut bytes = Vec::new();
-        queue!(bytes, BeginSynchronizedUpdate)?;
         if is_fresh {
             queue!(bytes, Clear(ClearType::All))?;
             self.shown = Buffer::empty(frame.area);
@@ -129,8 +130,13 @@ impl Terminal {
             queue!(bytes, SetTitle(&title))?;
         }
         CrosstermBackend::new(&mut bytes).draw(self.shown.diff(&frame).into_iter())?;
-        queue!(bytes, EndSynchronizedUpdate)?;
         (self.shown, self.title) = (frame, title);
+        if bytes.len() > ONE_PACKET {
+            let changes = std::mem::take(&mut bytes);
+            queue!(bytes, BeginSynchronizedUpdate)?;
+            bytes.extend(changes);
+            queue!(bytes, EndSynchronizedUpdate)?;
+        }
         self.send(&bytes)
     }
 

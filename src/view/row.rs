@@ -41,6 +41,8 @@ pub struct Row {
     pub active_agents: Vec<ActiveAgent>,
     pub needs_you: Vec<Need>,
     pub usage: Rollup,
+    /// Shown only as sums: see [`Spend`](super::Spend).
+    #[serde(skip)]
     pub spent: Vec<Spent>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernel_stderr_tail: Vec<Text>,

@@ -175,7 +175,7 @@ impl App {
     pub fn receive(&mut self, data: Data) {
         let rows_changed = !Arc::ptr_eq(&data.rows, &self.stage.data.rows);
         self.stage.data = data;
-        if !rows_changed {
+        if !rows_changed || self.stage.data.is_partial {
             return;
         }
         let news = self.alerts.news(&self.stage.data);

@@ -64,7 +64,7 @@ fn pools(sheet: &mut Sheet, quota: &QuotaView) {
     }
     sheet.gap();
     sheet.text(
-        "┃ marks how much of the window has passed. A bar short of it has quota to spare.",
+        "┃ marks the time that has passed. A bar short of it has quota to spare.",
         sheet.scene.theme.dim,
     );
 }

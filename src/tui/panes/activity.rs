@@ -1,4 +1,4 @@
-//! A run's main pane: the Timeline, and below it what is live, what needs the user and what is next.
+//! A run's main pane: the Timeline, above what is live, what needs the user and what is next.
 
 use ratatui::layout::Rect;
 

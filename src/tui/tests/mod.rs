@@ -20,7 +20,7 @@ use super::feed::Feed;
 use super::keys::Keymap;
 use super::scene::Look;
 use super::theme::Theme;
-use crate::catalog::Hint;
+use crate::catalog::{Hint, Scope};
 use crate::view::{Commands, Glyphs};
 
 struct Screen {
@@ -49,7 +49,7 @@ impl Screen {
     fn with(look: Look, fixture: &Fixture, run: Option<&str>, width: u16) -> Self {
         let mut app = App::new(look, run.map(Into::into), None, true);
         app.set_time(fixture::at(fixture::NOW));
-        let feed = Feed::new(&fixture.home, Commands::default());
+        let feed = Feed::new(&fixture.home, Commands::default(), Scope::All);
         let mut screen = Self { app, feed, area: Rect::new(0, 0, width, 26), effects: Vec::new() };
         screen.canvas();
         screen

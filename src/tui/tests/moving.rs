@@ -150,7 +150,7 @@ fn it_asks_for_a_new_frame_soon_only_while_something_moves() {
     let (fixture, now) = (Fixture::new(), fixture::at(0));
     assert_eq!(
         Screen::open(&fixture, Some(LIVE), 120).app.shelf_life(now),
-        Duration::from_millis(200)
+        Duration::from_millis(250)
     );
     assert_eq!(
         Screen::open(&fixture, Some(WAITING), 120).app.shelf_life(now),

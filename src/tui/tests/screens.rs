@@ -6,9 +6,9 @@ use ratatui::layout::Rect;
 use serde_json::json;
 use unicode_width::UnicodeWidthChar;
 
-use super::fixture::{Fixture, LIVE, WAITING};
+use super::fixture::{FINISHED, Fixture, LIVE, WAITING};
 use super::{Screen, look};
-use crate::catalog::Loaded;
+use crate::catalog::{Loaded, Scope, rows};
 use crate::run::Run;
 use crate::tui::keys::bindings;
 use crate::tui::scene::Look;
@@ -204,6 +204,24 @@ fn an_empty_home_says_how_to_start_and_a_damaged_run_is_one_row() {
         .shows("k6zkba")
         .press("/ d a m a g e d enter enter")
         .shows("line 1");
+}
+
+#[test]
+fn the_index_gives_the_same_rows_as_the_journals_and_notices_changes() {
+    let fixture = Fixture::new();
+    let ids = |scope| {
+        rows(&fixture.home, scope).into_iter().map(|it| it.run_id.to_string()).collect::<Vec<_>>()
+    };
+    let (cold, warm) = (rows(&fixture.home, Scope::All), rows(&fixture.home, Scope::All));
+    assert_eq!(cold, warm);
+    assert!(!warm[2].spent.is_empty());
+    assert_eq!(ids(Scope::Current), [LIVE, WAITING]);
+
+    fixture.script(FINISHED).event("action.reset", json!({ "cause": "rerun", "ids": ["task"] }));
+    std::fs::remove_dir_all(fixture.home.run_dir(WAITING).path).unwrap();
+    assert_eq!(ids(Scope::Current), [LIVE, FINISHED]);
+    let index = std::fs::read_to_string(fixture.home.index().join("rows")).unwrap();
+    assert_eq!(index.lines().count(), 1);
 }
 
 #[test]

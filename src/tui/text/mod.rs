@@ -78,7 +78,7 @@ pub fn pad(line: Styled, width: usize) -> Styled {
     fitted.plain(" ".repeat(gap))
 }
 
-/// `left` and `right` at the two ends of `width` cells. `right` goes when it would crowd `left` out.
+/// `left` and `right` at the two ends of `width` cells. `right` goes if it crowds `left` out.
 pub fn spread(left: Styled, right: Styled, width: usize) -> Styled {
     let room = width.saturating_sub(right.width() + 1);
     if right.width() == 0 || room < left.width().min(width * 2 / 5).max(1) {
