@@ -57,6 +57,6 @@ pub enum ControlError {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
-    #[error(transparent)]
-    Kernel(#[from] KernelError),
+    #[error("{0}. The run is interrupted: mend that, and `workflow resume` goes on")]
+Kernel(#[from] KernelError),
 }

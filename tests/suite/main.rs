@@ -20,6 +20,7 @@ mod reference;
 mod requests;
 mod results;
 mod supervision;
+mod stored;
 mod undo;
 mod usage;
 mod watch;
