@@ -261,11 +261,17 @@ impl Server {
             let row = loaded.row().with_commands(&commands);
             Ok(match step {
                 Some(step) => {
-                    let node = crate::kernel::request::find(loaded.seen.run(), &step).map_err(control::ControlError::from)?;
+                    let node = crate::kernel::request::find(loaded.seen.run(), &step)
+                        .map_err(control::ControlError::from)?;
                     report::action(&loaded.seen, node)
                 }
                 None if full => json!(RunDocument::new(&loaded.seen, &commands)),
-                None => receipt::merged(json!(row), json!({ "summary": row.status.is_finished().then(|| summary(loaded.seen.dir)) })),
+                None => receipt::merged(
+                    json!(row),
+                    json!({
+                        "summary": row.status.is_finished().then(|| summary(loaded.seen.dir)),
+                    }),
+                ),
             })
         })
         .await

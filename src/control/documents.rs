@@ -79,7 +79,10 @@ pub async fn wait(dir: &RunDir, ids: &[String], limit: Duration) -> Result<Waite
     let resume = || commands.workflow(&["resume", &run.start.short_id]);
     let keys = json!({
         "status": status,
-        "run": { "status": if died { "interrupted".into() } else { run.status.to_string() }, "reason": run.reason },
+        "run": {
+            "status": if died { "interrupted".into() } else { run.status.to_string() },
+            "reason": run.reason,
+        },
         "nodes": ids.iter().filter_map(|id| run.node(id)).map(describe).collect::<Vec<_>>(),
         "loops": run.nodes().iter().filter(|it| it.looping().is_some()).map(describe).collect::<Vec<_>>(),
         "waitingFor": run.waiting_for().map(describe).collect::<Vec<_>>(),

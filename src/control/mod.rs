@@ -58,5 +58,5 @@ pub enum ControlError {
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
     #[error("{0}. The run is interrupted: mend that, and `workflow resume` goes on")]
-Kernel(#[from] KernelError),
+    Kernel(#[from] KernelError),
 }

@@ -72,8 +72,11 @@ impl Prepared {
         };
         let command: Vec<_> = agent::argv(&self.config, &job).into_iter().map(Text::from).collect();
         json!({
-            "ok": true, "dryRun": true, "why": pick.why, "forecast": pick.forecast, "candidates": pick.candidates,
-            "pick": { "pool": pick.pool, "model": pick.model, "command": command }, "reasoning": pick.reasoning,
+            "ok": true, "dryRun": true, "why": pick.why, "forecast": pick.forecast,
+            "candidates": pick.candidates,
+            "pick": {
+                "pool": pick.pool, "model": pick.model, "command": command,
+            }, "reasoning": pick.reasoning,
         })
     }
 }

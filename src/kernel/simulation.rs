@@ -42,7 +42,12 @@ fn generate(seed: u64) -> Start {
                 steps.push(
                     json!({ "id": test, "prompt": "Test.", "dependsOn": [fix], "answer": answer }),
                 );
-                loops.push(json!({ "id": id, "steps": [fix, test], "until": { "step": test, "field": "ok" }, "maxRounds": 2 }));
+                loops.push(json!({
+                    "id": id,
+                    "steps": [fix, test],
+                    "until": { "step": test, "field": "ok" },
+                    "maxRounds": 2,
+                }));
             }
             (2, _) => steps.push(json!({ "id": id, "run": "true", "dependsOn": needs })),
             (kind, source) => {
@@ -66,7 +71,9 @@ fn generate(seed: u64) -> Start {
         earlier.push(id);
     }
     steps.push(json!({ "id": "last", "prompt": "End.", "dependsOn": [earlier.last()] }));
-    let document = json!({ "schemaVersion": program::SCHEMA_VERSION, "steps": steps, "gates": gates, "loops": loops });
+    let document = json!({
+        "schemaVersion": program::SCHEMA_VERSION, "steps": steps, "gates": gates, "loops": loops,
+    });
     let settings = Settings { concurrency: rng.usize(1..4), ..Settings::default() };
     Start { program: program::from_value(&document, &[]).unwrap(), settings, ..Start::default() }
 }

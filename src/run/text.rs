@@ -48,7 +48,9 @@ pub fn some_of(items: &[impl ToString]) -> String {
 
 /// Characters that reorder their neighbours, or whose width terminals disagree on.
 fn misleads(c: char) -> bool {
-    matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fe0f}' | '\u{feff}')
+    let marks_direction = matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}');
+    let overrides_direction = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    marks_direction || overrides_direction || matches!(c, '\u{fe0f}' | '\u{feff}')
 }
 
 fn is_clean(raw: &str) -> bool {

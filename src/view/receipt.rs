@@ -55,7 +55,9 @@ pub fn launched(
         "runDir": dir.path,
         "plannerMode": if planner.is_some() { "dispatched" } else { "caller" },
         "requestedOrchestrator": planner.map(|planner| planner.pool.as_deref().unwrap_or("auto")),
-        "reasoning": { "worker": settings.worker.reasoning, "planner": planner.and_then(|it| it.reasoning) },
+        "reasoning": {
+            "worker": settings.worker.reasoning, "planner": planner.and_then(|it| it.reasoning),
+        },
         "observe": observe,
         "logs": { "stderr": dir.stderr_log() },
         "advisories": program::advisories(&run.program()),
@@ -126,11 +128,22 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
                 .iter()
                 .filter(|(_, ids)| !ids.is_empty())
                 .map(|(verb, ids)| format!(" · {verb}: {ids}"));
-            let keys = json!({ "steps": steps, "control": control, "waits": part.blocks, "removed": revision.removed, "rerun": revision.rerun });
+            let keys = json!({
+                "steps": steps,
+                "control": control,
+                "waits": part.blocks,
+                "removed": revision.removed,
+                "rerun": revision.rerun,
+            });
             (format!("plan revision {}{}", run.revision, words.collect::<String>()), keys)
         }
         Event::StepsReset(reset) => {
-            let keys = json!({ "step": reset.ids.first(), "steps": reset.ids, "avoid": reset.avoid, "reason": reset.reason });
+            let keys = json!({
+                "step": reset.ids.first(),
+                "steps": reset.ids,
+                "avoid": reset.avoid,
+                "reason": reset.reason,
+            });
             let what = if reset.ids.is_empty() {
                 "the steps that have not started".into()
             } else {
@@ -141,7 +154,12 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
         Event::StepAccepted { action_id, reason, requirements } => {
             let dependents = run.node(action_id).into_iter().flat_map(|node| &node.dependents);
             let dependents: Vec<_> = dependents.map(|&index| &run.nodes()[index].id).collect();
-            let keys = json!({ "step": action_id, "reason": reason, "requirements": requirements, "dependents": dependents });
+            let keys = json!({
+                "step": action_id,
+                "reason": reason,
+                "requirements": requirements,
+                "dependents": dependents,
+            });
             (format!("{action_id} accepted by choice, which is not proof"), keys)
         }
         Event::StepRestarted { action_id, pool } => {
@@ -178,7 +196,11 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
             };
             (
                 words,
-                json!({ "status": status, "mode": if *now { "now" } else { "drain" }, "running": running }),
+                json!({
+                    "status": status,
+                    "mode": if *now { "now" } else { "drain" },
+                    "running": running,
+                }),
             )
         }
         Event::SteeringReceived { id, message } => {
@@ -189,7 +211,9 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
                 }
             };
             let current = run.active().next().map(|(node, ..)| &node.id);
-            let keys = json!({ "steering": { "id": id, "message": message }, "currentStep": current, "note": note });
+            let keys = json!({
+                "steering": { "id": id, "message": message }, "currentStep": current, "note": note,
+            });
             (format!("steering queued · {note}"), keys)
         }
         other => (<&str>::from(other).to_owned(), Value::Object(Map::new())),
@@ -203,12 +227,18 @@ pub fn is_settled(node: &Node) -> bool {
 
 /// A step, gate or loop as `workflow wait` reports it.
 pub fn waited(run: &Run, dir: &RunDir, node: &Node, commands: &Commands) -> Value {
-    let common = json!({ "id": node.id, "type": node.kind(), "status": node.word_for(node.status), "failure": node.failure });
+    let common = json!({
+        "id": node.id,
+        "type": node.kind(),
+        "status": node.word_for(node.status),
+        "failure": node.failure,
+    });
     let next = (node.status == Status::Waiting)
         .then(|| commands.workflow(&["continue", &run.start.short_id, &node.id]));
     let more = match &node.body {
         Body::Step(step) => {
             let attempt = step.latest();
+            let worked = attempt.filter(|it| it.receipt.is_some());
             json!({
                 "pool": attempt.and_then(|it| it.pool()),
                 "model": attempt.and_then(|it| it.model()),
@@ -216,7 +246,7 @@ pub fn waited(run: &Run, dir: &RunDir, node: &Node, commands: &Commands) -> Valu
                 "attempts": step.attempts.len(),
                 "evidence": attempt.map(|it| it.evidence()),
                 "deliverable": step.def.deliverable(),
-                "outputFile": attempt.filter(|it| it.receipt.is_some()).map(|it| dir.attempt(&node.id, it.start.attempt).out()),
+                "outputFile": worked.map(|it| dir.attempt(&node.id, it.start.attempt).out()),
                 "answer": run.answer(node),
             })
         }

@@ -51,10 +51,26 @@ fn the_skills_examples_run() {
     std::os::unix::fs::symlink(BINARY, sandbox.bin.join("bullswarm")).unwrap();
     let steps = json!([
         { "id": "fix", "lane": "build", "prompt": "Fix." },
-        { "id": "verify", "dependsOn": ["fix"], "evidenceFor": ["requirement-1"], "prompt": "Verify." },
+        {
+            "id": "verify",
+            "dependsOn": ["fix"],
+            "evidenceFor": ["requirement-1"],
+            "prompt": "Verify.",
+        },
     ]);
-    let decision = |kind: &str| json!({ "schemaVersion": "bullswarm.workflow.planner-response.v2", "kind": kind, "summary": "s", "program": { "steps": steps } });
-    let verdict = json!({ "requirements": { "requirement-1": { "status": "passed", "evidence": ["ran it"], "concerns": [] } } });
+    let decision = |kind: &str| {
+        json!({
+            "schemaVersion": "bullswarm.workflow.planner-response.v2",
+            "kind": kind,
+            "summary": "s",
+            "program": { "steps": steps },
+        })
+    };
+    let verdict = json!({
+        "requirements": {
+            "requirement-1": { "status": "passed", "evidence": ["ran it"], "concerns": [] },
+        },
+    });
     let (plan, complete) = (decision("program"), decision("complete"));
     let script = format!(
         "case $BULLSWARM_STEP_ID in planner.1) echo '{plan}';; planner.2) echo '{complete}';; fix) echo true > test.sh;; verify) echo '{verdict}';; *) echo There are none.;; esac"
@@ -89,7 +105,11 @@ impl Client {
             .spawn()
             .unwrap();
         let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server };
-        let hello = json!({ "protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": { "name": "test", "version": "0" } });
+        let hello = json!({
+            "protocolVersion": "2024-11-05",
+            "capabilities": {},
+            "clientInfo": { "name": "test", "version": "0" },
+        });
         assert_eq!(client.ask("initialize", hello)["serverInfo"]["name"], "bullswarm");
         client.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         client
@@ -126,8 +146,14 @@ impl Drop for Client {
 }
 
 fn gated(first: &str) -> Value {
-    let steps = json!([{ "id": "first", "run": first }, { "id": "last", "dependsOn": ["go"], "run": "true" }]);
-    json!({ "schemaVersion": "bullswarm.workflow.program.v3", "steps": steps, "gates": [{ "id": "go", "dependsOn": ["first"] }] })
+    let steps = json!([
+        { "id": "first", "run": first }, { "id": "last", "dependsOn": ["go"], "run": "true" },
+    ]);
+    json!({
+        "schemaVersion": "bullswarm.workflow.program.v3",
+        "steps": steps,
+        "gates": [{ "id": "go", "dependsOn": ["first"] }],
+    })
 }
 
 #[test]
@@ -135,7 +161,11 @@ fn an_mcp_client_runs_a_task_and_drives_a_goal() {
     let sandbox = Sandbox::new();
     let mut client = Client::start(&sandbox, "0");
     assert_eq!(client.ask("tools/list", json!({}))["tools"].as_array().unwrap().len(), 8);
-    let task = json!({ "lane": "analyze", "task": "sh: echo '{\"todos\": 3}'", "answerSchema": { "required": ["todos"] } });
+    let task = json!({
+        "lane": "analyze",
+        "task": "sh: echo '{\"todos\": 3}'",
+        "answerSchema": { "required": ["todos"] },
+    });
     assert_eq!(client.call("run", task)["answer"], json!({ "todos": 3 }));
 
     let run =

@@ -11,7 +11,11 @@ fn boolean(field: &str) -> Value {
 fn findings() -> Value {
     let finding = json!({ "type": "object", "required": ["title", "inScope"], "properties": {
         "title": { "type": "string" }, "inScope": { "type": "boolean" } } });
-    json!({ "type": "object", "required": ["findings"], "properties": { "findings": { "type": "array", "items": finding } } })
+    json!({
+        "type": "object",
+        "required": ["findings"],
+        "properties": { "findings": { "type": "array", "items": finding } },
+    })
 }
 
 #[test]
@@ -19,7 +23,12 @@ fn the_one_retry_hears_what_failed_and_what_was_left_behind() {
     let sandbox = Sandbox::new();
     let check =
         json!({ "type": "command", "cmd": "grep -q 2 out.txt || { echo wanted a 2; exit 1; }" });
-    let step = json!({ "id": "fix", "lane": "build", "evidence": [check], "prompt": "sh: echo $BULLSWARM_ATTEMPT > out.txt; echo Wrote it." });
+    let step = json!({
+        "id": "fix",
+        "lane": "build",
+        "evidence": [check],
+        "prompt": "sh: echo $BULLSWARM_ATTEMPT > out.txt; echo Wrote it.",
+    });
     let run = sandbox.finish(json!({ "steps": [step] }), &[]);
     assert_eq!(sandbox.statuses(&run), "fix:succeeded");
     let task = sandbox.task(&run, "fix", 2);
@@ -43,7 +52,12 @@ fn some_failures_get_no_retry() {
             { "id": "plain", "prompt": "sh: exit 1" },
             { "id": "outward", "deliverable": "outward", "prompt": "sh: exit 1" },
             { "id": "off", "retry": 0, "prompt": "sh: exit 1" },
-            { "id": "outside", "lane": "build", "files": ["x"], "prompt": "sh: printf '## Not done\\n- outside: the disk is read-only\\n'" },
+            {
+                "id": "outside",
+                "lane": "build",
+                "files": ["x"],
+                "prompt": "sh: printf '## Not done\\n- outside: the disk is read-only\\n'",
+            },
             { "id": "check", "evidence": slow_check, "prompt": "sh: echo Fine." },
         ] }),
         &[],
@@ -66,10 +80,18 @@ fn a_gate_parks_the_run_without_a_process_unless_its_condition_is_false() {
         json!({
             "steps": [
                 { "id": "ask", "answer": boolean("risky"), "prompt": r#"sh: echo 'It is safe. {"risky": false}'"# },
-                { "id": "ship", "dependsOn": ["if-risky", "always"], "prompt": "sh: grep -c answer-ask-attempt-1.json $task" },
+                {
+                    "id": "ship",
+                    "dependsOn": ["if-risky", "always"],
+                    "prompt": "sh: grep -c answer-ask-attempt-1.json $task",
+                },
             ],
             "gates": [
-                { "id": "if-risky", "dependsOn": ["ask"], "when": { "step": "ask", "field": "risky" } },
+                {
+                    "id": "if-risky",
+                    "dependsOn": ["ask"],
+                    "when": { "step": "ask", "field": "risky" },
+                },
                 { "id": "always", "dependsOn": ["ask"] },
             ],
         }),
@@ -92,9 +114,20 @@ fn a_loop_repeats_until_its_checks_pass_and_each_round_hears_of_the_last() {
         json!({
             "steps": [
                 { "id": "patch", "lane": "build", "prompt": "sh: echo x >> count" },
-                { "id": "test", "dependsOn": ["patch"], "run": "echo only $(wc -l < count); [ $(wc -l < count) = 3 ]" },
+                {
+                    "id": "test",
+                    "dependsOn": ["patch"],
+                    "run": "echo only $(wc -l < count); [ $(wc -l < count) = 3 ]",
+                },
             ],
-            "loops": [{ "id": "green", "steps": ["patch", "test"], "until": { "step": "test", "evidence": "passed" }, "maxRounds": 5 }],
+            "loops": [
+                {
+                    "id": "green",
+                    "steps": ["patch", "test"],
+                    "until": { "step": "test", "evidence": "passed" },
+                    "maxRounds": 5,
+                },
+            ],
         }),
         &[],
     );
@@ -115,7 +148,14 @@ fn endless_loop() -> Value {
             { "id": "try", "answer": boolean("done"), "prompt": r#"sh: echo '{"done": false}'"# },
             { "id": "after", "dependsOn": ["polish"], "run": "true" },
         ],
-        "loops": [{ "id": "polish", "steps": ["try"], "until": { "step": "try", "field": "done" }, "maxRounds": 2 }],
+        "loops": [
+            {
+                "id": "polish",
+                "steps": ["try"],
+                "until": { "step": "try", "field": "done" },
+                "maxRounds": 2,
+            },
+        ],
     })
 }
 
@@ -145,7 +185,12 @@ fn a_loop_out_of_rounds_waits_and_its_release_is_never_a_pass() {
 
 /// A review and a fixer. `review` is the reviewer's script, with its round in `$BULLSWARM_ATTEMPT`.
 fn dry_loop(sandbox: &Sandbox, review: Value, until: Value) -> String {
-    let fix = json!({ "id": "mend", "lane": "build", "dependsOn": ["audit"], "prompt": "sh: echo x >> fixes; echo MY-ACCOUNT" });
+    let fix = json!({
+        "id": "mend",
+        "lane": "build",
+        "dependsOn": ["audit"],
+        "prompt": "sh: echo x >> fixes; echo MY-ACCOUNT",
+    });
     let mut audit = json!({ "id": "audit", "answer": findings() });
     audit.as_object_mut().unwrap().extend(review.as_object().unwrap().clone());
     let sweep =
@@ -210,7 +255,9 @@ fn a_dry_loop_is_not_dry_until_every_area_has_been_reviewed() {
 
 fn fan_out(sandbox: &Sandbox, items: Value) -> String {
     crate::harness::write(&sandbox.root.join("items"), &json!({ "items": items }).to_string());
-    let list = json!({ "type": "object", "required": ["items"], "properties": { "items": { "type": "array" } } });
+    let list = json!({
+        "type": "object", "required": ["items"], "properties": { "items": { "type": "array" } },
+    });
     let each = json!({ "step": "list", "field": "items" });
     let steps = json!([
         { "id": "list", "answer": list, "prompt": "sh: cat $SANDBOX/items" },
@@ -264,7 +311,13 @@ fn a_blind_step_is_not_told_where_its_ancestors_reply_is() {
     let run = sandbox.finish(
         json!({ "steps": [
             { "id": "author", "prompt": "sh: echo Trust me." },
-            { "id": "judge", "dependsOn": ["author"], "blindTo": ["author"], "timeBox": 30, "prompt": "sh: echo Judged." },
+            {
+                "id": "judge",
+                "dependsOn": ["author"],
+                "blindTo": ["author"],
+                "timeBox": 30,
+                "prompt": "sh: echo Judged.",
+            },
         ] }),
         &[],
     );

@@ -13,7 +13,11 @@ fn a_dependent_reads_its_dependencys_output() {
         json!({ "steps": [
             { "id": "look", "prompt": "sh: echo the parser drops decimals" },
             { "id": "fix", "lane": "build", "dependsOn": ["look"], "prompt": read_output },
-            { "id": "test", "dependsOn": ["fix"], "run": "grep decimals copy.txt && grep '\"actionId\":\"fix\"' $BULLSWARM_INPUTS" },
+            {
+                "id": "test",
+                "dependsOn": ["fix"],
+                "run": "grep decimals copy.txt && grep '\"actionId\":\"fix\"' $BULLSWARM_INPUTS",
+            },
         ] }),
         &[],
     );
@@ -44,7 +48,11 @@ fn a_failed_step_blocks_only_its_dependents() {
 #[test]
 fn the_longest_chain_starts_first_and_ties_go_by_declaration() {
     let sandbox = Sandbox::new();
-    let step = |id: &str, needs: &[&str]| json!({ "id": id, "dependsOn": needs, "run": format!("printf '{id} ' >> $SANDBOX/order") });
+    let step = |id: &str, needs: &[&str]| {
+        json!({
+            "id": id, "dependsOn": needs, "run": format!("printf '{id} ' >> $SANDBOX/order"),
+        })
+    };
     let steps = [step("a", &[]), step("b", &[]), step("long", &[]), step("tail", &["long"])];
     sandbox.finish(json!({ "steps": steps }), &["--concurrency", "1"]);
     assert_eq!(std::fs::read_to_string(sandbox.root.join("order")).unwrap(), "long a b tail ");
@@ -76,7 +84,12 @@ fn a_step_gets_no_credit_for_its_neighbours_files() {
     let run = sandbox.finish(
         json!({ "steps": [
             { "id": "idle", "lane": "build", "files": ["idle.txt"], "retry": 0, "prompt": idle },
-            { "id": "busy", "lane": "build", "files": ["busy.txt"], "prompt": "sh: echo x > busy.txt" },
+            {
+                "id": "busy",
+                "lane": "build",
+                "files": ["busy.txt"],
+                "prompt": "sh: echo x > busy.txt",
+            },
         ] }),
         &[],
     );
@@ -114,7 +127,9 @@ fn a_detached_run_outlives_its_terminal() {
 fn cancelling_leaves_no_process_behind() {
     let sandbox = Sandbox::new();
     let prompt = "sh: setsid sleep 600 & a=$!; sleep 600 & echo $$ $a $! > $SANDBOX/pids; wait";
-    let steps = json!([{ "id": "work", "prompt": prompt }, { "id": "later", "dependsOn": ["work"], "run": "true" }]);
+    let steps = json!([
+        { "id": "work", "prompt": prompt }, { "id": "later", "dependsOn": ["work"], "run": "true" },
+    ]);
     let run = sandbox.launch(json!({ "steps": steps }), &[]);
     let pids = sandbox.wait_for_file("pids");
 
@@ -233,7 +248,12 @@ fn a_worker_may_launch_a_run_but_that_ones_worker_may_not() {
 fn the_notify_command_hears_once_of_each_need_and_of_the_end() {
     let sandbox = Sandbox::new();
     crate::harness::write(&sandbox.home.join("config.toml"), "notify = 'cat >> $SANDBOX/heard'\n");
-    let run = sandbox.finish(json!({ "steps": [{ "id": "a", "run": "true" }], "gates": [{ "id": "ok", "dependsOn": ["a"] }] }), &[]);
+    let run = sandbox.finish(
+        json!({
+            "steps": [{ "id": "a", "run": "true" }], "gates": [{ "id": "ok", "dependsOn": ["a"] }],
+        }),
+        &[],
+    );
     sandbox.json(&["workflow", "continue", &run, "ok"]);
     sandbox.settle(&run);
     wait_for("both notices", || sandbox.wait_for_file("heard").lines().count() == 2);

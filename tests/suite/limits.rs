@@ -13,7 +13,11 @@ fn limited(nth: u32, wait: &str) -> String {
 }
 
 fn steps(count: usize) -> Value {
-    json!({ "steps": (0..count).map(|n| json!({ "id": format!("s{n}"), "retry": 0, "prompt": "Work." })).collect::<Vec<_>>() })
+    json!({
+        "steps": (0..count).map(|n| json!({
+            "id": format!("s{n}"), "retry": 0, "prompt": "Work.",
+        })).collect::<Vec<_>>(),
+    })
 }
 
 fn calls(sandbox: &Sandbox) -> usize {
@@ -88,7 +92,10 @@ fn a_rate_limit_backs_off_on_the_same_pool_for_free() {
 fn caps_hold_across_a_resume_until_they_are_raised() {
     let sandbox = Sandbox::new();
     let result = json!({ "path": "type", "equals": "result" });
-    let stream = json!({ "output": [{ "match": result, "path": "text" }], "usage": [{ "match": result, "fields": { "output": "tokens", "costUsd": "usd" } }] });
+    let stream = json!({
+        "output": [{ "match": result, "path": "text" }],
+        "usage": [{ "match": result, "fields": { "output": "tokens", "costUsd": "usd" } }],
+    });
     let keys = json!({ "outputExtraction": { "strategy": "event-stream" }, "eventStream": stream });
     sandbox.agent_with(
         "fake",

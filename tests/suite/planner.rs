@@ -35,7 +35,13 @@ fn fix(id: &str, script: &str) -> Value {
 fn review(id: &str, after: &str, test: &str) -> Value {
     let verdict = r#"{"requirements": {"requirement-1": {"status": "%s", "evidence": ["I ran it"], "concerns": ["2500ms, not 2.5s"]}}}"#;
     let prompt = format!("sh: printf '{verdict}' $({test} && echo passed || echo failed)");
-    json!({ "id": id, "phase": "Verify", "dependsOn": [after], "evidenceFor": ["requirement-1"], "prompt": prompt })
+    json!({
+        "id": id,
+        "phase": "Verify",
+        "dependsOn": [after],
+        "evidenceFor": ["requirement-1"],
+        "prompt": prompt,
+    })
 }
 
 fn fix_and_review() -> String {
@@ -76,10 +82,17 @@ fn pools_of(run: &Run, step: &str) -> Vec<String> {
 }
 
 fn discover_and_fan_out() -> Value {
-    let list = json!({ "type": "object", "required": ["items"], "properties": { "items": { "type": "array" } } });
+    let list = json!({
+        "type": "object", "required": ["items"], "properties": { "items": { "type": "array" } },
+    });
     json!([
         { "id": "list", "answer": list, "prompt": r#"sh: echo '{"items": ["a", "b"]}'"# },
-        { "id": "each", "dependsOn": ["list"], "forEach": { "step": "list", "field": "items" }, "prompt": "sh: echo Handled." },
+        {
+            "id": "each",
+            "dependsOn": ["list"],
+            "forEach": { "step": "list", "field": "items" },
+            "prompt": "sh: echo Handled.",
+        },
     ])
 }
 
@@ -266,7 +279,13 @@ fn a_rejection_of_green_tests_goes_back_to_the_planner() {
 
 #[test]
 fn complete_is_refused_without_work_with_a_failing_check_or_on_stale_evidence() {
-    let only_review = json!([{ "id": "verify", "evidenceFor": ["requirement-1"], "prompt": review("", "", "true")["prompt"] }]);
+    let only_review = json!([
+        {
+            "id": "verify",
+            "evidenceFor": ["requirement-1"],
+            "prompt": review("", "", "true")["prompt"],
+        },
+    ]);
     let mut late_edit = fix("edit", "touch later");
     late_edit["dependsOn"] = json!(["verify"]);
     let stale = json!([fix("fix", "touch fixed"), review("verify", "fix", "true"), late_edit]);
@@ -286,9 +305,10 @@ fn complete_is_refused_without_work_with_a_failing_check_or_on_stale_evidence() 
 #[test]
 fn an_edit_made_while_the_run_was_paused_makes_its_evidence_stale() {
     let steps = json!([fix("fix", "touch fixed"), review("verify", "fix", "true")]);
-    let first = reply(
-        json!({ "kind": "program", "program": { "steps": steps, "gates": [{ "id": "look", "dependsOn": ["verify"] }] } }),
-    );
+    let first = reply(json!({
+        "kind": "program",
+        "program": { "steps": steps, "gates": [{ "id": "look", "dependsOn": ["verify"] }] },
+    }));
     let sandbox = with_turns(&[first, complete()]);
     let (id, _) = finish(&sandbox, &[]);
     sandbox.write("fixed", "undone by hand");
@@ -362,9 +382,19 @@ fn a_usage_limit_on_the_planner_is_named_and_a_resume_goes_on() {
 #[test]
 fn in_a_written_program_evidence_goes_stale_when_a_later_step_affects_it() {
     let sandbox = Sandbox::new();
-    let later = |affects: &[&str]| json!({ "id": "later", "lane": "build", "dependsOn": ["verify"], "affects": affects, "run": "echo x >> later" });
+    let later = |affects: &[&str]| {
+        json!({
+            "id": "later",
+            "lane": "build",
+            "dependsOn": ["verify"],
+            "affects": affects,
+            "run": "echo x >> later",
+        })
+    };
     for (affects, verified) in [(&["requirement-1"][..], false), (&[], true)] {
-        let run = sandbox.finish(json!({ "steps": [fix("fix", "echo x >> f"), review("verify", "fix", "true"), later(affects)] }), &[]);
+        let run = sandbox.finish(json!({
+            "steps": [fix("fix", "echo x >> f"), review("verify", "fix", "true"), later(affects)],
+        }), &[]);
         assert_eq!(
             (sandbox.settle(&run).as_str(), sandbox.state(&run).verified),
             ("completed", verified)

@@ -126,7 +126,19 @@ fn a_worker_that_had_succeeded_is_only_checked_again() {
         let sandbox = Sandbox::new();
         let check =
             json!([{ "type": "command", "cmd": format!("echo > $SANDBOX/checking; {HOLD}") }]);
-        let run = sandbox.launch(json!({ "steps": [{ "id": "fix", "lane": "build", "evidence": check, "prompt": "sh: echo x >> fixed" }] }), &[]);
+        let run = sandbox.launch(
+            json!({
+                "steps": [
+                    {
+                        "id": "fix",
+                        "lane": "build",
+                        "evidence": check,
+                        "prompt": "sh: echo x >> fixed",
+                    },
+                ],
+            }),
+            &[],
+        );
         sandbox.wait_for_file("checking");
         stop_kernel(&sandbox, &run, with);
         sandbox.release();
@@ -174,7 +186,9 @@ fn two_resumes_at_once_give_one_kernel() {
 }
 
 fn parked(sandbox: &Sandbox) -> String {
-    let steps = json!([{ "id": "before", "run": "true" }, { "id": "after", "dependsOn": ["go"], "run": "true" }]);
+    let steps = json!([
+        { "id": "before", "run": "true" }, { "id": "after", "dependsOn": ["go"], "run": "true" },
+    ]);
     sandbox
         .finish(json!({ "steps": steps, "gates": [{ "id": "go", "dependsOn": ["before"] }] }), &[])
 }
@@ -221,7 +235,12 @@ fn a_reader_skips_fields_and_events_that_it_does_not_know() {
     let run = parked(&sandbox);
     let journal = sandbox.run_dir(&run).journal();
     let next = sandbox.state(&run).sequence() + 1;
-    let later = json!({ "sequence": next, "committedAt": "2030-01-01T00:00:00Z", "type": "gate.polished", "payload": { "shine": 3 } });
+    let later = json!({
+        "sequence": next,
+        "committedAt": "2030-01-01T00:00:00Z",
+        "type": "gate.polished",
+        "payload": { "shine": 3 },
+    });
     let text = fs::read_to_string(&journal)
         .unwrap()
         .replace("\"payload\":{\"", "\"more\":1,\"payload\":{\"more\":[],\"");
@@ -232,7 +251,11 @@ fn a_reader_skips_fields_and_events_that_it_does_not_know() {
 #[test]
 fn a_journal_that_cannot_grow_stops_the_run_in_a_resumable_state() {
     let sandbox = Sandbox::new();
-    let step = |number: u32| json!({ "id": format!("s{number}"), "run": "echo $BULLSWARM_STEP_ID >> $SANDBOX/ran" });
+    let step = |number: u32| {
+        json!({
+            "id": format!("s{number}"), "run": "echo $BULLSWARM_STEP_ID >> $SANDBOX/ran",
+        })
+    };
     let plan = sandbox.plan(json!({ "steps": (0..30).map(step).collect::<Vec<_>>() }));
     // Past the file size limit, a write fails halfway just as it does on a full disk.
     let limited = format!(
@@ -264,7 +287,14 @@ fn two_hundred_kills_lose_nothing_repeat_nothing_and_leave_no_orphan() {
             );
             let needs = Vec::from_iter(number.checked_sub(3).map(|earlier| format!("s{earlier}")));
             let check = json!([{ "type": "command", "cmd": "true" }]);
-            json!({ "id": format!("s{number}"), "lane": "build", "files": [format!("f{}", number % 3)], "dependsOn": needs, "evidence": check, "prompt": prompt })
+            json!({
+                "id": format!("s{number}"),
+                "lane": "build",
+                "files": [format!("f{}", number % 3)],
+                "dependsOn": needs,
+                "evidence": check,
+                "prompt": prompt,
+            })
         };
         let plan = sandbox.plan(json!({ "steps": (0..24).map(step).collect::<Vec<_>>() }));
         let mut launch = sandbox.json(&["workflow", "goal", "g", "--program", &plan]);

@@ -15,7 +15,14 @@ fn json_alone_leads_through_a_failed_check_a_rerun_a_gate_and_an_added_step() {
     let sandbox = Sandbox::new();
     let check = json!([{ "type": "command", "cmd": "test -e $SANDBOX/database" }]);
     let plan = sandbox.plan(json!({
-        "steps": [{ "id": "migrate", "lane": "build", "evidence": check, "prompt": "sh: echo v2 > schema.sql" }],
+        "steps": [
+            {
+                "id": "migrate",
+                "lane": "build",
+                "evidence": check,
+                "prompt": "sh: echo v2 > schema.sql",
+            },
+        ],
         "gates": [{ "id": "ship", "dependsOn": ["migrate"] }],
     }));
     let paste = |command: &Value| {
@@ -61,9 +68,13 @@ fn twenty_requests_at_once_are_each_applied_once_or_refused() {
         // Each step is asked for twice, so one of each pair must lose.
         let callers: Vec<_> = (0..20)
             .map(|caller| {
-                let step = json!({ "id": format!("s{}", caller / 2), "run": "echo $BULLSWARM_STEP_ID >> $SANDBOX/ran" });
+                let step = json!({
+                    "id": format!("s{}", caller / 2),
+                    "run": "echo $BULLSWARM_STEP_ID >> $SANDBOX/ran",
+                });
                 let path = part(&sandbox, &format!("part-{caller}"), json!({ "steps": [step] }));
-                let mut command = sandbox.command(&["workflow", "add", &run, "--steps", &path, "--json"]);
+                let mut command =
+                    sandbox.command(&["workflow", "add", &run, "--steps", &path, "--json"]);
                 command.stdout(std::process::Stdio::piped()).spawn().unwrap()
             })
             .collect();
@@ -86,10 +97,19 @@ fn twenty_requests_at_once_are_each_applied_once_or_refused() {
 #[test]
 fn a_rejected_request_changes_nothing_and_says_why() {
     let sandbox = Sandbox::new();
-    let answer = json!({ "steps": [{ "id": "wipe", "run": "rm -rf ." }, { "id": "post", "deliverable": "outward", "prompt": "Post." }] });
+    let answer = json!({
+        "steps": [
+            { "id": "wipe", "run": "rm -rf ." },
+            { "id": "post", "deliverable": "outward", "prompt": "Post." },
+        ],
+    });
     let run = sandbox.finish(
         json!({ "steps": [
-            { "id": "split", "answer": { "type": "object" }, "prompt": format!("sh: echo '{answer}'") },
+            {
+                "id": "split",
+                "answer": { "type": "object" },
+                "prompt": format!("sh: echo '{answer}'"),
+            },
             { "id": "bad", "run": "false" },
             { "id": "held", "dependsOn": ["bad"], "run": "true" },
         ] }),
@@ -122,9 +142,15 @@ fn a_rejected_request_changes_nothing_and_says_why() {
 #[test]
 fn an_added_step_can_hold_back_one_that_has_not_started() {
     let sandbox = Sandbox::new();
-    let steps = json!([{ "id": "first", "run": HOLD }, { "id": "last", "dependsOn": ["first"], "run": "test -e $SANDBOX/added" }]);
+    let steps = json!([
+        { "id": "first", "run": HOLD },
+        { "id": "last", "dependsOn": ["first"], "run": "test -e $SANDBOX/added" },
+    ]);
     let run = sandbox.launch(json!({ "steps": steps }), &[]);
-    let new = json!({ "steps": [{ "id": "new", "dependsOn": ["first"], "run": "touch $SANDBOX/added" }], "blocks": { "new": ["last"] } });
+    let new = json!({
+        "steps": [{ "id": "new", "dependsOn": ["first"], "run": "touch $SANDBOX/added" }],
+        "blocks": { "new": ["last"] },
+    });
     assert_eq!(
         sandbox.json(&["workflow", "add", &run, "--steps", &part(&sandbox, "new", new)])["appliedBy"],
         "kernel"
@@ -141,7 +167,15 @@ fn an_added_step_can_hold_back_one_that_has_not_started() {
 #[test]
 fn accepting_releases_the_dependents_and_a_rerun_clears_it() {
     let sandbox = Sandbox::new();
-    let run = sandbox.finish(json!({ "steps": [{ "id": "lint", "run": "false" }, { "id": "ship", "dependsOn": ["lint"], "run": "true" }] }), &[]);
+    let run = sandbox.finish(
+        json!({
+            "steps": [
+                { "id": "lint", "run": "false" },
+                { "id": "ship", "dependsOn": ["lint"], "run": "true" },
+            ],
+        }),
+        &[],
+    );
     let accepted =
         sandbox.json(&["workflow", "step", "accept", &run, "lint", "--reason", "a false alarm"]);
     assert_eq!(accepted["dependents"], json!(["ship"]));
@@ -158,7 +192,12 @@ fn accepting_releases_the_dependents_and_a_rerun_clears_it() {
 
 fn held_agent() -> Value {
     let prompt = format!("sh: echo $$ > $SANDBOX/pid-$BULLSWARM_ATTEMPT; {HOLD}; echo Finished.");
-    json!({ "steps": [{ "id": "work", "retry": 0, "prompt": prompt }, { "id": "later", "dependsOn": ["work"], "run": "true" }] })
+    json!({
+        "steps": [
+            { "id": "work", "retry": 0, "prompt": prompt },
+            { "id": "later", "dependsOn": ["work"], "run": "true" },
+        ],
+    })
 }
 
 #[test]
@@ -232,7 +271,13 @@ fn a_revision_amends_adds_and_removes_live_steps_and_a_stale_one_is_refused() {
 fn mending_only_a_check_runs_no_agent_again() {
     let sandbox = Sandbox::new();
     let check = json!([{ "type": "command", "cmd": "test -e misspelt" }]);
-    let step = json!({ "id": "make", "lane": "build", "retry": 0, "evidence": check, "prompt": "sh: echo x >> made" });
+    let step = json!({
+        "id": "make",
+        "lane": "build",
+        "retry": 0,
+        "evidence": check,
+        "prompt": "sh: echo x >> made",
+    });
     let run = sandbox.finish(json!({ "steps": [step] }), &[]);
     let mut export = sandbox.json(&["workflow", "plan", "export", &run]);
     export["program"]["steps"][0]["evidence"][0]["cmd"] = json!("test -e made");

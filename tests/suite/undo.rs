@@ -18,7 +18,13 @@ fn revalidating_checks_a_persons_fix_without_an_agent() {
     let sandbox = Sandbox::new();
     let check = json!([{ "type": "command", "cmd": "grep -q right answer.txt" }]);
     let steps = json!([
-        { "id": "solve", "lane": "build", "retry": 0, "evidence": check, "prompt": "sh: echo wrong > answer.txt; echo x >> $SANDBOX/agents" },
+        {
+            "id": "solve",
+            "lane": "build",
+            "retry": 0,
+            "evidence": check,
+            "prompt": "sh: echo wrong > answer.txt; echo x >> $SANDBOX/agents",
+        },
         { "id": "ship", "dependsOn": ["solve"], "run": "true" },
     ]);
     let run = sandbox.finish(json!({ "steps": steps }), &[]);
@@ -42,7 +48,11 @@ fn revalidating_checks_a_persons_fix_without_an_agent() {
 #[test]
 fn redriving_runs_only_the_failed_and_unstarted_tail() {
     let sandbox = Sandbox::new();
-    let step = |id: &str, needs: &[&str], check: &str| json!({ "id": id, "dependsOn": needs, "run": format!("echo {id} >> $SANDBOX/ran; {check}") });
+    let step = |id: &str, needs: &[&str], check: &str| {
+        json!({
+            "id": id, "dependsOn": needs, "run": format!("echo {id} >> $SANDBOX/ran; {check}"),
+        })
+    };
     let steps = [
         step("head", &[], "true"),
         step("body", &["head"], "test -e up"),
@@ -92,7 +102,12 @@ fn a_rewind_and_its_undo_each_restore_the_tree_byte_for_byte() {
         { "id": "keep", "lane": "build", "run": "echo kept > kept.txt" },
         { "id": "pause", "dependsOn": ["keep"], "run": "true" },
         { "id": "wreck", "lane": "build", "dependsOn": ["go"], "run": wreck },
-        { "id": "announce", "dependsOn": ["wreck"], "deliverable": "outward", "prompt": "sh: echo x | tee -a $SANDBOX/announced" },
+        {
+            "id": "announce",
+            "dependsOn": ["wreck"],
+            "deliverable": "outward",
+            "prompt": "sh: echo x | tee -a $SANDBOX/announced",
+        },
     ]);
     let run = sandbox
         .finish(json!({ "steps": steps, "gates": [{ "id": "go", "dependsOn": ["pause"] }] }), &[]);
@@ -158,7 +173,9 @@ fn repository() -> Sandbox {
 }
 
 fn writer(id: &str, files: &[&str], script: &str) -> Value {
-    json!({ "id": id, "lane": "build", "files": files, "retry": 0, "prompt": format!("sh: {script}") })
+    json!({
+        "id": id, "lane": "build", "files": files, "retry": 0, "prompt": format!("sh: {script}"),
+    })
 }
 
 #[test]

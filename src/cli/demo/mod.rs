@@ -92,7 +92,8 @@ impl Args {
         let mut connector: Value = serde_json::from_str(include_str!("connector.json"))?;
         for pool in POOLS {
             (connector["name"], connector["bin"]) = (json!(pool), json!(executable));
-            connector["spawn"] = json!({ "cmd": [executable, "demo-agent", pool, self.pace.as_secs_f64().to_string()] });
+            let pace = self.pace.as_secs_f64().to_string();
+            connector["spawn"] = json!({ "cmd": [executable, "demo-agent", pool, pace] });
             fs::write(connectors.join(format!("{pool}.json")), connector.to_string())?;
         }
         Ok(())

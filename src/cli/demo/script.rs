@@ -57,9 +57,9 @@ impl Agent {
         let (input, output) =
             (task.len() as u32 * (self.actions + 1), reply.len() as u32 + 300 * self.actions);
         let usd = f64::from(input) * 3e-6 + f64::from(output) * 15e-6;
-        emit(
-            json!({ "type": "result", "text": reply, "input": input, "output": output, "usd": usd }),
-        )?;
+        emit(json!({
+            "type": "result", "text": reply, "input": input, "output": output, "usd": usd,
+        }))?;
         Ok(Exit::Success)
     }
 
@@ -70,7 +70,11 @@ impl Agent {
             _ => (7, 58, 3),
         };
         let now = Timestamp::now().as_second();
-        let window = |used: u8, minutes: i64, left: i64| json!({ "used": used, "minutes": minutes, "resetsAt": now + left * 60 });
+        let window = |used: u8, minutes: i64, left: i64| {
+            json!({
+                "used": used, "minutes": minutes, "resetsAt": now + left * 60,
+            })
+        };
         let (five_hour, week) =
             (window(five_hour, 300, 100), window(week, 7 * 1440, days_left * 1440));
         emit(json!({ "type": "start", "model": "scripted", "fiveHour": five_hour, "week": week }))
@@ -84,7 +88,16 @@ impl Agent {
         call: impl FnOnce() -> io::Result<(bool, String)>,
     ) -> io::Result<String> {
         self.actions += 1;
-        let event = |status: &str, output: Option<&str>| json!({ "type": "action", "id": self.actions.to_string(), "tool": tool, "summary": summary, "status": status, "output": output });
+        let event = |status: &str, output: Option<&str>| {
+            json!({
+                "type": "action",
+                "id": self.actions.to_string(),
+                "tool": tool,
+                "summary": summary,
+                "status": status,
+                "output": output,
+            })
+        };
         emit(event("running", None))?;
         std::thread::sleep(self.pace);
         let (ok, output) = call()?;
@@ -115,16 +128,22 @@ impl Agent {
         self.shell(&format!("sh -n {file}"))?;
         let tests = self.shell("sh test.sh")?;
         Ok(format!(
-            "{what}.\n\n## Done\n\n- Added a case for fractions of a second to `{file}`.\n- Ran the tests:\n\n```\n{tests}\n```\n"
+            "{what}.\n\n## Done\n\n- Added a case for fractions of a second to `{file}`.\n\
+             - Ran the tests:\n\n```\n{tests}\n```\n"
         ))
     }
 
     fn hit_limit(&mut self) -> Outcome {
         self.read("README.md")?;
         let resets_at = Timestamp::now().as_second() + 1 + (self.pace * 4).as_secs() as i64;
-        emit(
-            json!({ "type": "limit", "message": "You've hit your usage limit (scripted)", "resetsAt": resets_at, "input": 900, "output": 40, "usd": 0.0033 }),
-        )?;
+        emit(json!({
+            "type": "limit",
+            "message": "You've hit your usage limit (scripted)",
+            "resetsAt": resets_at,
+            "input": 900,
+            "output": 40,
+            "usd": 0.0033,
+        }))?;
         Ok(Exit::Failed)
     }
 
@@ -146,9 +165,11 @@ impl Agent {
                 (got != wanted).then(|| format!("{function} {input} is {got}, not {wanted}")),
             );
             let status = if concerns.is_empty() { "passed" } else { "failed" };
-            io::Result::Ok(
-                json!({ "status": status, "evidence": [format!("{function} {input} prints {got}")], "concerns": concerns }),
-            )
+            io::Result::Ok(json!({
+                "status": status,
+                "evidence": [format!("{function} {input} prints {got}")],
+                "concerns": concerns,
+            }))
         };
         let (parse, format) =
             (verdict("parse", "2.25s", "2250")?, verdict("format", "2500", "2.5s")?);
@@ -160,7 +181,15 @@ impl Agent {
 
     fn plan(&mut self, turn: &str, task: &str) -> io::Result<String> {
         let both = ["requirement-1", "requirement-2"];
-        let review = |id: &str, phase: &str, after: &[&str]| json!({ "id": id, "phase": phase, "dependsOn": after, "evidenceFor": both, "prompt": "Try inputs that test.sh leaves out." });
+        let review = |id: &str, phase: &str, after: &[&str]| {
+            json!({
+                "id": id,
+                "phase": phase,
+                "dependsOn": after,
+                "evidenceFor": both,
+                "prompt": "Try inputs that test.sh leaves out.",
+            })
+        };
         let edit = |id: &str, phase: &str, lane: &str, file: &str, prompt: &str| {
             let affects = [both[usize::from(file == "format.sh")]];
             json!({
@@ -178,8 +207,10 @@ impl Agent {
                 "summary": "Implement, then verify independently",
                 "reason": "The only failing test is a decimal that parse can't read",
                 "program": { "steps": [
-                    edit("fix-parser", "Implement", "build", "parse.sh", "In parse.sh, accept decimals such as 1.5s. Run sh test.sh."),
-                    edit("update-readme", "Implement", "chore", "README.md", "Add an example with decimals to README.md."),
+                    edit("fix-parser", "Implement", "build", "parse.sh",
+                        "In parse.sh, accept decimals such as 1.5s. Run sh test.sh."),
+                    edit("update-readme", "Implement", "chore", "README.md",
+                        "Add an example with decimals to README.md."),
                     review("verify", "Verify", &["fix-parser", "update-readme"]),
                 ] },
             })
@@ -191,7 +222,8 @@ impl Agent {
                 "summary": "Repair format, then re-check",
                 "reason": "The tests are green, but the reviewer showed that format 2500 is 2500ms",
                 "program": { "steps": [
-                    edit("fix-format", "Repair", "build", "format.sh", "In format.sh, make format 2500 print 2.5s. Run sh test.sh."),
+                    edit("fix-format", "Repair", "build", "format.sh",
+                        "In format.sh, make format 2500 print 2.5s. Run sh test.sh."),
                     review("verify-again", "Re-check", &["fix-format"]),
                 ] },
             })

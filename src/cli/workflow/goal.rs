@@ -113,7 +113,12 @@ fn nothing_to_retry(cx: &Context, dir: &RunDir, why: &str) -> Result<Error, Erro
     let failed = run.nodes().iter().filter(|node| node.status == crate::run::Status::Failed);
     let needs_caller: Vec<_> = failed.chain(run.waiting_for()).map(|node| &node.id).collect();
     let next = receipt::next_command(&run, &cx.commands());
-    let keys = json!({ "status": "nothing-to-retry", "runStatus": run.status, "needsCaller": needs_caller, "next": next });
+    let keys = json!({
+        "status": "nothing-to-retry",
+        "runStatus": run.status,
+        "needsCaller": needs_caller,
+        "next": next,
+    });
     Ok(Error::failed("refused", why).with_all(receipt::document("resume", &run, keys)))
 }
 
@@ -129,7 +134,12 @@ fn resume_all(cx: &Context, request: &Request) -> Outcome {
             || format!("▶ resumed {} · {}", row.short_id, row.title()),
             |why| format!("✗ {} · {why}", row.short_id),
         ));
-        runs.push(json!({ "runId": row.run_id, "shortId": row.short_id, "pid": resumed.as_ref().ok(), "error": error }));
+        runs.push(json!({
+            "runId": row.run_id,
+            "shortId": row.short_id,
+            "pid": resumed.as_ref().ok(),
+            "error": error,
+        }));
     }
     let document = json!({ "action": "resume-all", "count": runs.len(), "runs": runs });
     cx.out.either(&document, || {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::request::Target;
 use crate::catalog;
@@ -27,11 +27,13 @@ pub struct Export {
 impl Export {
     pub fn run(self, cx: &Context) -> Outcome {
         let run = Following::drivable(&catalog::find(&cx.home, &self.run)?)?.run;
+        let steering =
+            run.unread_steering().map(|it| json!({ "id": it.id, "message": it.message }));
         let export = json!({
             "schemaVersion": EXPORT_VERSION,
             "runId": run.start.run_id,
             "revision": run.revision,
-            "steering": run.unread_steering().map(|it| json!({ "id": it.id, "message": it.message })).collect::<Vec<_>>(),
+            "steering": Value::from_iter(steering),
             "program": merged(json!({ "schemaVersion": SCHEMA_VERSION }), json!(exportable(&run))),
         });
         let Some(path) = self.out else {

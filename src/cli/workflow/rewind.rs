@@ -49,7 +49,9 @@ impl Args {
         };
         let next = cx.commands().workflow(&next);
         let status = if apply { "applied" } else { "preview" };
-        let head = json!({ "action": "rewind", "status": status, "runId": dir.id, "shortId": id, "next": next });
+        let head = json!({
+            "action": "rewind", "status": status, "runId": dir.id, "shortId": id, "next": next,
+        });
         cx.out.either(&merged(head, json!(rewound)), || text(&rewound, &next))?;
         Ok(Exit::Success)
     }

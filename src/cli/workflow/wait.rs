@@ -10,7 +10,8 @@ use crate::view::{self, units::dotted};
 /// Wait until some steps, gates or loops have settled, or the whole run has
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exits 0 when they settled well, 1 when one failed or the run stopped short, and 2 on a timeout.
+    after_help = "Exits 0 when they settled well, 1 when one failed or the run stopped short,
+and 2 on a timeout.
 
 Example:
   bullswarm workflow wait k6zkba fix verify --timeout 600 --json"

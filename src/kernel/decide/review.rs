@@ -12,7 +12,9 @@ pub fn schema(step: &Step) -> Value {
         "required": ["status", "evidence", "concerns"],
         "properties": {
             "status": { "enum": ["passed", "failed", "blocked"] },
-            "evidence": { "type": "array", "minItems": 1, "items": { "type": "string", "pattern": "\\S" } },
+            "evidence": {
+                "type": "array", "minItems": 1, "items": { "type": "string", "pattern": "\\S" },
+            },
             "concerns": { "type": "array", "items": { "type": "string" } },
         },
     });

@@ -122,13 +122,14 @@ fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
     let own_stopped = last_own.is_some_and(|(node, _)| node.is_retryable());
     let raises_caps = caps != Caps::default() && run.status == RunStatus::Partial;
     if retries && ids.is_empty() && !own_stopped && !raises_caps {
-        return refuse(match run.waiting_for().next() {
-            Some(node) => format!("nothing to retry: the run waits at {}, which `workflow continue` passes", node.id),
+        let hint = match run.waiting_for().next() {
+            Some(node) => format!(": it waits at {}, which `workflow continue` passes", node.id),
             None if run.nodes().iter().any(|node| node.status.is_open()) => {
-                "nothing to retry: the run's budget is spent; raise it with resume's --max-* or --stop-at".into()
+                ": its budget is spent; raise it with resume's --max-* or --stop-at".into()
             }
-            None => "nothing to retry".into(),
-        });
+            None => String::new(),
+        };
+        return refuse(format!("nothing to retry{hint}"));
     }
     // The kernel's own steps come back as new ones, unless they were cut off while waiting to start.
     let held = run

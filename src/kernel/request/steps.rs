@@ -127,7 +127,8 @@ pub fn redrive(run: &Run, reason: &Text) -> Result<Event, Refusal> {
     let ids: Vec<_> = tail.map(|node| node.id.clone()).collect();
     if ids.is_empty() && run.ready().next().is_none() {
         return refuse(
-            "nothing to redrive: no step has failed, or only an outward one, which takes `workflow step rerun`",
+            "nothing to redrive: no step has failed, or only an outward one, \
+             which takes `workflow step rerun`",
         );
     }
     Ok(reset(Reset { cause: ResetCause::Redrive, ids, reason, ..Reset::default() }))

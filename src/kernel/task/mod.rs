@@ -141,7 +141,11 @@ impl Task<'_> {
             return json!({ "actionId": node.id, "blind": true });
         }
         let files = attempt.filter(|it| it.receipt.is_some()).map(|attempt| self.files_of(attempt));
-        let mut entry = json!({ "actionId": node.id, "outputFile": files.as_ref().map(AttemptFiles::out), "artifactIds": [] });
+        let mut entry = json!({
+            "actionId": node.id,
+            "outputFile": files.as_ref().map(AttemptFiles::out),
+            "artifactIds": [],
+        });
         if let Some(files) = files.filter(|_| attempt.and_then(Attempt::answer).is_some()) {
             entry["answerFile"] = json!(files.answer());
         }

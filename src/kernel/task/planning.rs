@@ -55,7 +55,12 @@ fn requirement(task: &Task, entry: &Entry) -> Value {
     let verdict = |it: &crate::run::Recorded| {
         let source = task.run.node(&it.source).and_then(|node| node.step()?.attempts.last());
         let output = source.map(|attempt| task.files_of(attempt).out());
-        json!({ "by": it.source, "evidence": it.verdict.evidence, "concerns": it.verdict.concerns, "outputFile": output })
+        json!({
+            "by": it.source,
+            "evidence": it.verdict.evidence,
+            "concerns": it.verdict.concerns,
+            "outputFile": output,
+        })
     };
     let mut described = json!(entry.requirement);
     described["status"] = json!(entry.status());
