@@ -18,7 +18,7 @@ from PIL import Image
 
 HERE = Path(__file__).resolve().parent
 TOOLS = ["sh", "cat", "sleep", "sed", "awk", "grep"]
-FRAME_SECONDS = 0.2
+FRAME_SECONDS = 0.25
 ROUND_TRIP = """. ./parse.sh; . ./format.sh
 for text in 250ms 2s 2.5s; do
   back=$(format "$(parse $text)")
@@ -155,12 +155,12 @@ def control_room(studio: Studio, demo: str) -> dict[str, tuple[str, int]]:
 
     try:
         return {
-            "needs-you": still((120, 22), [], "j", "FAILED"),
+            "needs-you": still((120, 24), [], "j", "FAILED"),
             "decision": still((55, 30), [failing], "!", "Your call"),
             "agent": still((120, 30), [demo], "g j Enter Enter BTab", "[Activity]"),
             "changes": still((120, 20), [demo], "d j", "@@"),
-            "schedule": still((120, 24), [demo], "s j j j j", "Longest"),
-            "spend": still((120, 18), [], "$", "By pool"),
+            "schedule": still((120, 23), [demo], "s j j j j", "Longest"),
+            "spend": still((120, 14), [], "$", "By pool"),
             "palette": still((120, 24), [failing], ": r e", "Rerun"),
         }
     finally:
