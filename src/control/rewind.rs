@@ -47,7 +47,7 @@ pub fn rewind(
     apply: bool,
 ) -> Result<Rewound, ControlError> {
     let is_busy = |run: &Run| run.status.needs_kernel() || run.active().next().is_some();
-    let busy = "the run has not stopped; pause or cancel it first";
+    let busy = "the run has not stopped; pause it first, or cancel it if its kernel died";
     let lease =
         if is_busy(&Following::drivable(dir)?.run) { None } else { Lease::take_from_leaver(dir)? };
     let Some(mut journal) =
@@ -133,7 +133,7 @@ fn own_edits(
     plan: &RewindPlan,
     restore: &Restore,
 ) -> Result<BTreeSet<Text>, WorkspaceError> {
-    let attempts = run.steps().flat_map(|(_, step)| &step.attempts);
+    let attempts = run.steps().flat_map(|(_, step)| &step.attempts[step.first_standing..]);
     let mut attempts: Vec<_> =
         attempts.filter(|it| plan.aborted.contains(&it.start.action_id)).collect();
     attempts.sort_by_key(|attempt| attempt.sequence);

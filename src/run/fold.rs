@@ -2,8 +2,8 @@
 
 use super::graph::Moment;
 use super::{
-    Body, Decided, Event, Failure, FailureKind, Index, Kernel, LoopRun, Record, Release, Reset,
-    ResetCause, Role, Run, RunStatus, Status, Steering, StepRun, Text,
+    Body, Decided, Event, Failure, FailureKind, Index, Kernel, LoopRun, Node, Record, Release,
+    Reset, ResetCause, Role, Run, RunStatus, Status, Steering, StepRun, Text,
 };
 use crate::program::{Id, Program};
 
@@ -153,7 +153,7 @@ impl Run {
         self.graph.nodes[index].step_mut()
     }
 
-    fn loop_mut(&mut self, id: &str) -> Option<&mut LoopRun> {
+    pub(super) fn loop_mut(&mut self, id: &str) -> Option<&mut LoopRun> {
         let index = self.index_of(id)?;
         match &mut self.graph.nodes[index].body {
             Body::Loop(looping) => Some(looping),
@@ -208,6 +208,7 @@ impl Run {
 
     /// Queues a node from its beginning.
     pub(super) fn rearm(&mut self, index: Index, reason: &Text) {
+        let gates = self.gates_opened_by(&self.nodes()[index]);
         let node = &mut self.graph.nodes[index];
         let id = node.id.clone();
         match &mut node.body {
@@ -221,7 +222,26 @@ impl Run {
         for entry in &mut self.ledger {
             entry.accepted.take_if(|accepted| accepted.step == id);
         }
-        self.graph.set(index, Status::Pending, Some(reason.clone()));
+        for index in [index].into_iter().chain(gates) {
+            self.graph.set(index, Status::Pending, Some(reason.clone()));
+        }
+    }
+
+    /// The passed gates whose condition read this step's result, and that still guard something.
+    fn gates_opened_by(&self, step: &Node) -> Vec<Index> {
+        if step.status != Status::Succeeded {
+            return Vec::new();
+        }
+        let source = &self.declared(step).id;
+        let has_passed = |index: &Index| self.nodes()[*index].status == Status::Succeeded;
+        let reads_it = |&index: &Index| {
+            let Node { body: Body::Gate(gate), dependents, .. } = &self.nodes()[index] else {
+                return false;
+            };
+            gate.when.as_ref().is_some_and(|when| when.step() == source)
+                && !dependents.iter().all(has_passed)
+        };
+        (0..self.nodes().len()).filter(has_passed).filter(reads_it).collect()
     }
 
     fn reset(&mut self, reset: &Reset) {
@@ -284,7 +304,7 @@ impl Run {
         self.finished_at = Some(self.updated_at());
     }
 
-    fn depth(&self, node: &super::Node) -> usize {
+    fn depth(&self, node: &Node) -> usize {
         std::iter::successors(node.container, |&index| self.nodes()[index].container).count()
     }
 }

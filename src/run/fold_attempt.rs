@@ -163,12 +163,19 @@ impl Run {
     }
 
     pub(super) fn record(&mut self, id: &Id, verdicts: &[Verdict]) -> Option<()> {
-        let as_of = self.node(id)?.step()?.attempts.last()?.sequence;
+        // A recheck only reads the reply again: its verdict is as old as that reply.
+        let attempts = &self.node(id)?.step()?.attempts;
+        let as_of = attempts.iter().rfind(|it| it.start.rechecks.is_none())?.sequence;
         let tree = self.tree_changes.iter().filter(|&&change| change < as_of).count();
         let sequence = self.sequence();
         for verdict in verdicts.iter().cloned() {
+            let is_declared =
+                self.steps().any(|(_, it)| it.def.affects.contains(&verdict.requirement));
             let entry = self.ledger.iter_mut().find(|it| it.requirement.id == verdict.requirement);
             if let Some(entry) = entry {
+                // Where `affects` says which work matters, other work sets no verdict aside.
+                let standing = entry.current().first().map(|it| it.tree).filter(|_| is_declared);
+                let tree = standing.unwrap_or(tree);
                 entry.recorded.push(Recorded {
                     verdict,
                     source: id.clone(),
@@ -182,23 +189,25 @@ impl Run {
     }
 
     pub(super) fn accept(&mut self, id: &Id, reason: &Text, requirements: &[Id]) -> Option<()> {
-        let (at, failure_kind) =
-            (self.updated_at(), self.node(id)?.failure.as_ref().map(|it| it.kind));
-        let acceptance = Acceptance {
-            reason: reason.clone(),
-            at,
-            failure_kind,
-            requirements: requirements.to_vec(),
-        };
-        let step = self.step_mut(id)?;
-        step.acceptance = Some(acceptance);
-        // Work that lies in a worktree has still to be merged, which a recheck does.
-        step.recheck = step.kept_tree().is_some();
-        let status = if step.recheck { Status::Pending } else { Status::Succeeded };
+        let (at, node) = (self.updated_at(), self.node(id)?);
+        // A group ends as its children do, and they hold the work.
+        let broken = self.leaves(node).into_iter().filter(|(leaf, _)| leaf.status.is_broken());
+        let broken = broken.filter(|_| node.has_begun()).map(|(leaf, _)| leaf.id.clone());
+        let ids = Some(Vec::from_iter(broken)).filter(|ids| !ids.is_empty());
+        for id in ids.unwrap_or_else(|| vec![id.clone()]) {
+            let failure_kind = self.node(&id)?.failure.as_ref().map(|it| it.kind);
+            let step = self.step_mut(&id)?;
+            let requirements = requirements.to_vec();
+            step.acceptance =
+                Some(Acceptance { reason: reason.clone(), at, failure_kind, requirements });
+            // Work that lies in a worktree has still to be merged, which a recheck does.
+            step.recheck = step.kept_tree().is_some();
+            let status = if step.recheck { Status::Pending } else { Status::Succeeded };
+            self.set(&id, status, Some(format!("accept: {reason}").into()));
+        }
         for entry in self.ledger.iter_mut().filter(|it| requirements.contains(&it.requirement.id)) {
             entry.accepted = Some(Accepted { step: id.clone(), reason: reason.clone(), at });
         }
-        self.set(id, status, Some(format!("accept: {reason}").into()));
         self.reopen();
         Some(())
     }

@@ -1,6 +1,6 @@
 //! The part of the fold that takes steps back, and undoes that.
 
-use super::{Run, RunStatus, SavePoint, Status, Text, Transition};
+use super::{Index, Run, RunStatus, SavePoint, Status, Text, Transition};
 use crate::program::Id;
 
 impl Run {
@@ -15,13 +15,27 @@ impl Run {
                     step.first_standing = step.attempts.len();
                     self.graph.set(index, Status::AbortedForRewind, Some(reason.clone()));
                 }
-                None => self.rearm(index, &reason),
+                None => self.wind_back(index, aborted, &reason),
             }
         }
         self.forget_workspace();
         self.reopen();
         (self.status, self.pausing) = (RunStatus::Paused, true);
         self.before_rewind = Some((saved.clone(), before));
+    }
+
+    /// A gate or a loop begins again, but a round whose first steps still stand goes on from them.
+    fn wind_back(&mut self, index: Index, aborted: &[Id], reason: &Text) {
+        let node = &self.nodes()[index];
+        let members = node.members.iter().map(|&member| &self.nodes()[member]);
+        let kept = members.filter(|it| it.status == Status::Succeeded && !aborted.contains(&it.id));
+        let (id, last_kept) = (node.id.clone(), kept.map(|it| it.since_sequence).max());
+        let Some((looping, last_kept)) = self.loop_mut(&id).zip(last_kept) else {
+            return self.rearm(index, reason);
+        };
+        looping.round_starts.retain(|&start| start < last_kept);
+        looping.release = None;
+        self.graph.set(index, Status::Running, Some(reason.clone()));
     }
 
     /// The steps come back too, when nothing has happened since. Their history keeps both turns.

@@ -63,6 +63,9 @@ pub struct Staffing {
     pub reasoning: Option<Reasoning>,
 }
 
+/// Opens the reason of a run whose cap kept a step from starting. The cap's flag follows.
+pub const BUDGET_STOP: &str = "stopped by its budget: ";
+
 /// Hard limits, checked before every launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -10,8 +10,8 @@ use strum::Display;
 
 use super::graph::Graph;
 use super::{
-    Attempt, Body, Decided, Entry, Index, LoopRun, Node, Role, Rollup, SavePoint, Settings, Start,
-    Status, Steering, StepRun, Text, Transition,
+    Attempt, Body, Decided, DecisionKind, Entry, Index, LoopRun, Node, Role, Rollup, SavePoint,
+    Settings, Start, Status, Steering, StepRun, Text, Transition,
 };
 use crate::program::{Id, Program};
 
@@ -225,6 +225,12 @@ impl Run {
     /// The mandatory requirements that have not passed.
     pub fn gaps(&self) -> impl Iterator<Item = &Entry> {
         self.ledger.iter().filter(|entry| entry.is_gap())
+    }
+
+    /// It failed, and the planner has gone on without it, so only a named rerun repeats it.
+    pub fn was_replanned(&self, node: &Node) -> bool {
+        let went_on = self.decisions.iter().rfind(|it| it.decision.kind != DecisionKind::Exhausted);
+        node.status == Status::Failed && went_on.is_some_and(|it| it.sequence > node.since_sequence)
     }
 
     pub fn unread_steering(&self) -> impl Iterator<Item = &Steering> {

@@ -328,3 +328,26 @@ fn a_blind_step_is_not_told_where_its_ancestors_reply_is() {
     );
     assert!(task.contains("about 30 minutes") && task.contains("wrap up after 21"), "{task}");
 }
+
+#[test]
+fn a_gate_asks_its_condition_again_when_that_step_is_rerun() {
+    let sandbox = Sandbox::new();
+    let assess = r#"printf '{"risky": %s}' $(test -e ready && echo true || echo false)"#;
+    let program = json!({
+        "steps": [
+            { "id": "assess", "run": assess, "answer": boolean("risky") },
+            { "id": "build", "run": "test -e ready" },
+            { "id": "ship", "dependsOn": ["ask", "build"], "run": "true", "deliverable": "outward" },
+        ],
+        "gates": [
+            { "id": "ask", "dependsOn": ["assess"], "when": { "step": "assess", "field": "risky" } },
+        ],
+    });
+    let run = sandbox.finish(program, &[]);
+    sandbox.write("ready", "");
+    for step in ["assess", "build"] {
+        sandbox.json(&["workflow", "step", "rerun", &run, step]);
+        sandbox.settle(&run);
+    }
+    assert_eq!(sandbox.statuses(&run), "assess:succeeded build:succeeded ship:pending ask:waiting");
+}

@@ -187,6 +187,10 @@ fn acceptance_7_budget_stops_expansion() {
         assert_eq!(run.dispatches, dispatches);
         let handback = &sandbox.json(&["workflow", "runs", "result", &id])["handback"];
         assert_eq!(handback["unresolvedRequirements"][0]["id"], "requirement-1");
+        let retry = handback["options"]["retry"].as_str().unwrap();
+        sandbox.shell(&retry.replace(&format!("{flag} ..."), &format!("{flag} 7"))).exits(0);
+        sandbox.settle(&id);
+        assert!(sandbox.state(&id).dispatches > dispatches);
     }
 }
 
@@ -449,4 +453,35 @@ fn after_a_rewind_the_plans_made_since_are_made_anew() {
     sandbox.json(&["workflow", "resume", &id, "--foreground"]);
     assert!(sandbox.state(&id).verified && !sandbox.project.join("polished").exists());
     assert_eq!(sandbox.read("fixed"), "x\n");
+}
+
+#[test]
+fn a_step_that_the_planner_has_replaced_is_not_retried() {
+    let broken = plan(json!([fix("broken", "echo x >> fixed; exit 1")]));
+    let sandbox = with_turns(&[broken, fix_and_review(), complete()]);
+    let (id, run) = finish(&sandbox, &[]);
+    assert!(run.verified);
+    sandbox.run(&["workflow", "resume", &id]).exits(1);
+    sandbox.run(&["workflow", "redrive", &id, "--apply", "--reason", "why not"]).exits(1);
+}
+
+#[test]
+fn unrelated_work_sets_no_rejection_aside() {
+    let sandbox = Sandbox::new();
+    let (mut work, mut docs) = (fix("fix", "echo x > f"), fix("docs", "echo x > docs"));
+    (work["affects"], docs["dependsOn"]) = (json!(["requirement-1"]), json!(["strict"]));
+    let steps = [work, review("strict", "fix", "false"), docs, review("lax", "docs", "true")];
+    let run = sandbox.finish(json!({ "steps": steps }), &[]);
+    assert_eq!((sandbox.settle(&run).as_str(), sandbox.state(&run).verified), ("completed", false));
+}
+
+#[test]
+fn revalidating_a_stale_review_does_not_freshen_it() {
+    let sandbox = Sandbox::new();
+    let mut later = fix("later", "echo x >> f");
+    (later["affects"], later["dependsOn"]) = (json!(["requirement-1"]), json!(["verify"]));
+    let steps = [fix("fix", "echo x > f"), review("verify", "fix", "true"), later];
+    let run = sandbox.finish(json!({ "steps": steps }), &[]);
+    sandbox.json(&["workflow", "step", "revalidate", &run, "verify", "--apply", "--reason", "try"]);
+    assert_eq!((sandbox.settle(&run).as_str(), sandbox.state(&run).verified), ("completed", false));
 }

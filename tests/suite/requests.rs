@@ -337,3 +337,46 @@ fn events_are_ordered_and_a_closed_pipe_ends_quietly() {
         .exits(0);
     assert_eq!((piped.stdout.as_str(), piped.stderr.as_str()), ("{", ""));
 }
+
+#[test]
+fn a_revision_neither_repeats_an_outward_step_nor_changes_what_an_id_names() {
+    let sandbox = Sandbox::new();
+    let publish = json!({ "id": "publish", "run": "true", "deliverable": "outward" });
+    let run = sandbox.finish(json!({ "steps": [publish] }), &[]);
+    let path = part(&sandbox, "export.json", json!({}));
+    let edits = [
+        (json!([{ "id": "publish", "run": "true" }]), json!([]), "--rerun publish"),
+        (json!([{ "id": "other", "run": "true" }]), json!([{ "id": "publish" }]), "a new id"),
+    ];
+    let mut export = sandbox.run(&["workflow", "plan", "export", &run]).exits(0).json();
+    for (steps, gates, advice) in edits {
+        (export["program"]["steps"], export["program"]["gates"]) = (steps, gates);
+        part(&sandbox, "export.json", export.clone());
+        let refused = sandbox.run(&["workflow", "plan", "revise", &run, "--program", &path]);
+        assert!(refused.stderr.contains(advice), "{refused:?}");
+    }
+}
+
+#[test]
+fn the_handback_reruns_a_failed_check_after_a_fix_by_hand() {
+    let sandbox = Sandbox::new();
+    let program = json!({ "steps": [{ "id": "work", "run": "true" }] });
+    let run = sandbox.finish(program, &["--check", "test -e fixed"]);
+    let result = sandbox.run(&["workflow", "runs", "result", &run, "--json"]).json();
+    sandbox.write("fixed", "");
+    sandbox.shell(result["handback"]["options"]["rerun"].as_str().unwrap()).exits(0);
+    assert_eq!(sandbox.settle(&run), "completed");
+}
+
+#[test]
+fn the_checks_run_again_after_an_edit_made_while_the_run_was_stopped() {
+    let sandbox = Sandbox::new();
+    let program = json!({ "steps": [{ "id": "work", "run": "true" }] });
+    let run = sandbox.finish(program, &["--check", "test ! -e broken"]);
+    let gate = part(&sandbox, "gate.json", json!({ "gates": [{ "id": "look" }] }));
+    sandbox.json(&["workflow", "add", &run, "--steps", &gate]);
+    assert_eq!(sandbox.settle(&run), "waiting");
+    sandbox.write("broken", "");
+    sandbox.json(&["workflow", "continue", &run, "look"]);
+    assert_eq!(sandbox.settle(&run), "partial");
+}

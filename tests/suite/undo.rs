@@ -262,3 +262,92 @@ fn work_that_strays_or_conflicts_is_not_merged_and_its_tree_is_kept() {
     assert_eq!(sandbox.statuses(&run), "late:failed stray:succeeded");
     assert!(sandbox.project.join("c.txt").exists());
 }
+
+fn apply(sandbox: &Sandbox, words: &[&str]) -> Value {
+    sandbox.json(&[&["workflow"], words, &["--apply", "--reason", "a test"]].concat())
+}
+
+#[test]
+fn revalidating_gives_no_credit_for_a_later_steps_files() {
+    let sandbox = Sandbox::new();
+    let steps = [writer("idle", &[], "echo Done."), writer("busy", &[], "echo x > b.txt")];
+    let run = sandbox.finish(json!({ "steps": steps }), &[]);
+    apply(&sandbox, &["step", "revalidate", &run, "idle"]);
+    assert_eq!(sandbox.settle(&run), "partial");
+
+    sandbox.write("a.txt", "by hand\n");
+    apply(&sandbox, &["step", "revalidate", &run, "idle"]);
+    assert_eq!(sandbox.settle(&run), "completed");
+}
+
+#[test]
+fn a_rewind_into_a_round_keeps_the_steps_before_it() {
+    let sandbox = Sandbox::new();
+    let test = json!({ "id": "test", "dependsOn": ["fix"], "run": "true" });
+    let until = json!({ "step": "test", "evidence": "passed" });
+    let program = json!({
+        "steps": [writer("fix", &[], "echo x >> a.txt"), test],
+        "loops": [{ "id": "green", "steps": ["fix", "test"], "until": until, "maxRounds": 1 }],
+    });
+    let run = sandbox.finish(program, &[]);
+    for step in ["test", "fix", "fix"] {
+        assert_eq!(apply(&sandbox, &["rewind", &run, step])["ownEdits"], json!([]));
+        sandbox.json(&["workflow", "resume", &run]);
+        assert_eq!(
+            (sandbox.settle(&run), sandbox.read("a.txt")),
+            ("completed".into(), "x\n".into())
+        );
+    }
+}
+
+#[test]
+fn a_branch_gets_a_formatters_edits_but_not_a_test_report() {
+    let sandbox = repository();
+    let steps = json!([{ "id": "format", "run": "echo tidy > a.txt; echo ok > report.xml" }]);
+    sandbox.finish(json!({ "steps": steps }), &["--branch", "work"]);
+    assert_eq!(sandbox.shell("git diff --name-only main work").stdout, "a.txt\n");
+}
+
+#[test]
+fn accepting_a_fan_out_merges_its_childrens_kept_work() {
+    let sandbox = repository();
+    let names = json!({ "type": "array", "items": { "type": "string" } });
+    let answer =
+        json!({ "type": "object", "required": ["names"], "properties": { "names": names } });
+    let steps = json!([
+        { "id": "list", "run": r#"echo '{"names": ["x", "y"]}'"#, "answer": answer },
+        {
+            "id": "each",
+            "dependsOn": ["list"],
+            "forEach": { "step": "list", "field": "names" },
+            "lane": "build",
+            "run": "touch $BULLSWARM_ITEM; false",
+        },
+        { "id": "use", "dependsOn": ["each"], "run": "cat x y" },
+    ]);
+    let run = sandbox.finish(json!({ "steps": steps }), &["--isolation"]);
+    sandbox.json(&["workflow", "step", "accept", &run, "each", "--reason", "good enough"]);
+    assert_eq!(sandbox.settle(&run), "completed");
+}
+
+#[test]
+fn after_a_rewind_amended_work_is_redone_and_an_outward_step_is_handed_back() {
+    let sandbox = repository();
+    let publish =
+        json!({ "id": "publish", "dependsOn": ["edit"], "run": "true", "deliverable": "outward" });
+    let steps = [writer("edit", &[], "echo x >> a.txt"), publish];
+    let run = sandbox.finish(json!({ "steps": steps }), &["--branch", "work", "--check", "true"]);
+    apply(&sandbox, &["rewind", &run, "edit"]);
+    let mut export = sandbox.run(&["workflow", "plan", "export", &run]).json();
+    export["program"]["steps"][0]["evidence"] = json!([{ "type": "command", "cmd": "true" }]);
+    sandbox.write("export.json", &export.to_string());
+    sandbox.json(&["workflow", "plan", "revise", &run, "--program", "export.json"]);
+    sandbox.json(&["workflow", "resume", &run]);
+    sandbox.settle(&run);
+    assert!(sandbox.statuses(&run).starts_with("edit:succeeded publish:aborted_for_rewind"));
+
+    let result = sandbox.run(&["workflow", "runs", "result", &run, "--json"]).json();
+    let option = |key: &str| result["handback"]["options"][key].as_str().unwrap();
+    assert!(option("accept").contains(" publish "));
+    assert!(option("restart").ends_with("--branch work-2 --check true"));
+}

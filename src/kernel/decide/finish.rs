@@ -5,7 +5,9 @@ use std::ops::ControlFlow::{Break, Continue};
 use jiff::Timestamp;
 
 use super::{budget, planning};
-use crate::run::{CHECK_PREFIX, Event, Node, Release, Role, Run, RunStatus, Status, StepRun, Text};
+use crate::run::{
+    BUDGET_STOP, CHECK_PREFIX, Event, Node, Release, Role, Run, RunStatus, Status, StepRun, Text,
+};
 
 pub fn at_rest(run: &Run, now: Timestamp) -> Event {
     if let Some(time) =
@@ -15,7 +17,7 @@ pub fn at_rest(run: &Run, now: Timestamp) -> Event {
         return finished(
             run,
             RunStatus::Partial,
-            format!("stopped by its budget: {cap} · {}", progress(run)),
+            format!("{BUDGET_STOP}{cap} · {}", progress(run)),
         );
     }
     if run.waiting_for().next().is_some() {
@@ -68,10 +70,7 @@ fn progress(run: &Run) -> String {
 
 fn shortfall(run: &Run) -> Option<String> {
     let is_kernels = |node: &Node| node.step().is_some_and(|step| step.role != Role::Work);
-    // A parent that the caller accepted answers for its children.
-    let is_excused = |node: &Node| run.declared(node).status == Status::Succeeded;
-    let broken =
-        run.nodes().iter().filter(|it| it.status.is_broken() && !is_kernels(it) && !is_excused(it));
+    let broken = run.nodes().iter().filter(|it| it.status.is_broken() && !is_kernels(it));
     let first =
         broken.min_by_key(|node| (node.status == Status::Blocked, !node.members.is_empty()))?;
     let why = first

@@ -110,7 +110,9 @@ pub fn check_pass(run: &Run) -> Option<Event> {
     let affected = entries.map(|entry| entry.affected_at).max()?;
     let worked =
         run.steps_in(Role::Work).filter_map(|(_, step)| step.attempts.last()).map(|it| it.sequence);
-    let changed = worked.fold(affected, u64::max);
+    // The user may have edited while the run was stopped. A planner's turn would notice that.
+    let woken = if run.settings().planning.is_none() { run.woken_at } else { 0 };
+    let changed = worked.fold(affected.max(woken), u64::max);
 
     let earlier = run.steps_in(Role::Check);
     let last_pass =
@@ -120,7 +122,7 @@ pub fn check_pass(run: &Run) -> Option<Event> {
     // A file that never stops changing must not keep the checks going for ever.
     let since_other =
         run.steps().filter(|(_, step)| step.role != Role::Check).map(|(it, _)| it.since_sequence);
-    let since_other = since_other.max().unwrap_or_default();
+    let since_other = since_other.fold(run.woken_at, u64::max);
     let in_a_row = earlier.clone().filter(|(node, _)| node.since_sequence > since_other).count();
     if is_current || in_a_row >= 2 * checks.len() {
         return None;

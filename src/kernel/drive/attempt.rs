@@ -2,6 +2,7 @@
 //!
 //! The journal says which stage is next, so a new kernel goes on where a dead one stopped.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::kernel::task::Task;
 use crate::program::Id;
 use crate::run::{
     Attempt, Changes, Event, Failure, FailureKind, Judgement, Node, Receipt, Run, Status, StepRun,
-    Worked,
+    Text, Worked,
 };
 use crate::store::{self, quota::Claim};
 use crate::workspace::WorkspaceError;
@@ -81,7 +82,11 @@ impl Kernel<'_> {
                 let began = rechecked_try(step, attempt).first().and_then(|it| it.before.as_ref());
                 let shared = attempt.overlapped
                     || rechecked_try(step, attempt).iter().any(|it| it.overlapped);
-                self.spawn(id, assignment.measure(began.unwrap_or(before).clone(), shared));
+                let foreign = foreign_files(run, step, attempt);
+                self.spawn(
+                    id,
+                    assignment.measure(began.unwrap_or(before).clone(), shared, foreign),
+                );
             }
             (Some(_), Some(receipt), Some(_)) => {
                 let case = stages::Case {
@@ -216,6 +221,24 @@ fn rechecked_try<'a>(step: &'a StepRun, attempt: &Attempt) -> &'a [Attempt] {
     let settled =
         made[..last - 1].iter().rposition(|attempt| attempt.status() == Status::Succeeded);
     &made[settled.map_or(0, |index| index + 1).max(step.first_standing).min(last - 1)..]
+}
+
+/// For a recheck in the shared workspace: the files that only other steps have changed since.
+fn foreign_files(run: &Run, step: &StepRun, attempt: &Attempt) -> HashSet<Text> {
+    let Some(first) = rechecked_try(step, attempt).first().filter(|_| attempt.tree.is_none())
+    else {
+        return HashSet::new();
+    };
+    let changed_by = |step: &StepRun| -> HashSet<_> {
+        let since = step.attempts.iter().filter(|it| it.sequence >= first.sequence);
+        since
+            .filter_map(Attempt::changes)
+            .flat_map(|it| &it.files)
+            .map(|it| it.path.clone())
+            .collect()
+    };
+    let all: HashSet<_> = run.steps().flat_map(|(_, step)| changed_by(step)).collect();
+    &all - &changed_by(step)
 }
 
 /// What counts towards the deliverable: this attempt's changes, and those that earlier ones left.

@@ -10,7 +10,9 @@ use super::stages::{Case, Judged};
 use crate::agent::{self, Shell, Stop};
 use crate::config::{Config, Project};
 use crate::program::{Allow, Evidence, Id, Step};
-use crate::run::{Attempt, FileChange, Judgement, Run, SavePoint, Settings, Text};
+use crate::run::{
+    Attempt, ChangeKind, FileChange, Judgement, Role, Run, SavePoint, Settings, Text,
+};
 use crate::store::RunDir;
 use crate::workspace::{Tree, Trees, Workspace, WorkspaceError, branch};
 
@@ -129,12 +131,14 @@ impl Site {
 
     /// Commits what no single step was credited with, so that the branch is all that was checked.
     pub fn commit_the_rest(&self, run: &Run) -> Result<()> {
-        let writers = run
-            .steps()
-            .filter(|(_, step)| step.def.lane.writes() && self.settings.branch.is_some());
-        let changes = writers.flat_map(|(_, step)| &step.attempts).filter_map(Attempt::changes);
-        let files: Vec<_> =
-            changes.flat_map(|it| it.files.iter().chain(&it.unattributed)).cloned().collect();
+        let mut files = Vec::new();
+        for (_, step) in run.steps_in(Role::Work).filter(|_| self.settings.branch.is_some()) {
+            let changes = step.attempts.iter().filter_map(Attempt::changes);
+            let changed = changes.flat_map(|it| it.files.iter().chain(&it.unattributed));
+            // A formatter's edits belong to the work. A test report doesn't.
+            let is_work = |it: &&FileChange| step.def.lane.writes() || it.kind != ChangeKind::Added;
+            files.extend(changed.filter(is_work).cloned());
+        }
         self.commit(&files, "Add the changes that belong to no one step").map(drop)
     }
 

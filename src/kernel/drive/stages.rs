@@ -1,5 +1,6 @@
 //! The slow parts of an attempt. Each runs as a task of its own, and returns what it found.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -244,16 +245,23 @@ impl Assignment {
     }
 
     /// `shared`: another attempt ran meanwhile, so only the step's own `files` are credited to it.
-    pub async fn measure(self, before: SavePoint, shared: bool) -> Stage {
+    /// Nor is any of the `foreign` files.
+    pub async fn measure(self, before: SavePoint, shared: bool, foreign: HashSet<Text>) -> Stage {
         let measure = move || {
             let workspace = &self.site.workspace;
             workspace.watch(&self.step);
-            let (before, after, credit) = match self.own_tree()? {
+            let (before, after, mut credit) = match self.own_tree()? {
                 Some(tree) => (tree.base().clone(), tree.measure()?.id, Credit::All),
                 None if shared => (before, workspace.save()?.id, Credit::Only(&self.step.files)),
                 None => (before, workspace.save()?.id, Credit::All),
             };
-            let changes = workspace.changes(&before, &after, credit)?;
+            let mut changes = workspace.changes(&before, &after, credit)?;
+            let own = changes.files.iter().filter(|file| !foreign.contains(&file.path));
+            let own: Vec<_> = own.map(|file| file.path.to_string()).collect();
+            if own.len() < changes.files.len() {
+                credit = Credit::Only(&own);
+                changes = workspace.changes(&before, &after, credit)?;
+            }
             if !changes.files.is_empty() {
                 let diff = workspace.diff(&before, &after, credit)?;
                 written(&self.files().diff(), |path| fs::write(path, diff))?;

@@ -100,6 +100,19 @@ fn work(run: &Run) -> impl Iterator<Item = &Node> {
     run.nodes().iter().filter(|node| node.step().is_none_or(|step| step.role == Role::Work))
 }
 
+/// An id keeps its attempts and its history, even once it has been removed.
+fn keeps_kinds(run: &Run, part: &Program) -> Result<(), Refusal> {
+    let steps = part.steps.iter().map(|it| (&it.id, "step"));
+    let gates = part.gates.iter().map(|it| (&it.id, "gate"));
+    let loops = part.loops.iter().map(|it| (&it.id, "loop"));
+    steps.chain(gates).chain(loops).try_for_each(|(id, kind)| match run.node(id).map(Node::kind) {
+        Some(was) if was != kind => {
+            refuse(format!("{id} names a {was} of this run; give the {kind} a new id"))
+        }
+        _ => Ok(()),
+    })
+}
+
 fn reset(reset: Reset) -> Event {
     Event::StepsReset(Box::new(reset))
 }
@@ -114,7 +127,9 @@ fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
         run.decisions.iter().filter(|it| run.node(&it.decision.action_id).is_some_and(is_rewound));
     let void: HashSet<_> =
         void.flat_map(|it| &it.decision.part).flat_map(|it| &it.steps).map(|it| &it.id).collect();
-    let again = |node: &&Node| node.is_retryable() && !void.contains(&run.declared(node).id);
+    let again = |node: &&Node| {
+        node.is_retryable() && !run.was_replanned(node) && !void.contains(&run.declared(node).id)
+    };
     let ids = work(run).filter(again).filter(|_| retries || run.pausing && was_rewound);
     let ids: Vec<_> = ids.map(|node| node.id.clone()).collect();
 
@@ -169,6 +184,7 @@ fn add(
     summary: &Option<Text>,
 ) -> Result<Event, Refusal> {
     let part: Program = program::parse_part(part, &run.program(), author)?;
+    keeps_kinds(run, &part)?;
     for id in part.blocks.values().flatten() {
         let node = find(run, id)?;
         let unstarted = matches!(node.status, Status::Pending | Status::Blocked);

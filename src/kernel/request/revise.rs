@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{Refusal, find, refuse};
+use super::{Refusal, find, keeps_kinds, refuse};
 use crate::program::{self, Id, Program, Step};
-use crate::run::{Event, Revision, Run};
+use crate::run::{Event, Revision, Run, Status};
 
 pub const EXPORT_VERSION: &str = "bullswarm.workflow.plan-export.v1";
 
@@ -52,6 +52,7 @@ pub fn revise(run: &Run, edited: &Value, base: u32, asked: Revision) -> Result<E
     }
     let old = exportable(run);
     let mut part = program::from_value(edited, &[])?;
+    keeps_kinds(run, &part)?;
     let mut removed = Vec::new();
     keep_changed(&mut part.steps, &old.steps, |step| &step.id, &mut removed);
     keep_changed(&mut part.gates, &old.gates, |gate| &gate.id, &mut removed);
@@ -73,12 +74,11 @@ pub fn revise(run: &Run, edited: &Value, base: u32, asked: Revision) -> Result<E
         if only_checks
             && has_worked
             && step.run.is_none()
-            && !node.status.is_open()
+            && matches!(node.status, Status::Succeeded | Status::Failed | Status::Cancelled)
             && !rerun.contains(&step.id)
         {
             recheck.push(step.id.clone());
-        } else if step.is_outward()
-            && run.leaves(node).iter().any(|(_, it)| it.has_acted_outward())
+        } else if run.leaves(node).iter().any(|(_, it)| it.has_acted_outward())
             && !rerun.contains(&step.id)
         {
             return refuse(format!(

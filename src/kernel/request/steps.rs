@@ -124,7 +124,8 @@ pub fn redrive(run: &Run, reason: &Text) -> Result<Event, Refusal> {
         step.is_some() && node.status == Status::Failed
     };
     let tail = work(run).filter(|node| node.is_retryable() || failed_itself(node));
-    let ids: Vec<_> = tail.map(|node| node.id.clone()).collect();
+    let ids: Vec<_> =
+        tail.filter(|node| !run.was_replanned(node)).map(|node| node.id.clone()).collect();
     if ids.is_empty() && run.ready().next().is_none() {
         return refuse(
             "nothing to redrive: no step has failed, or only an outward one, \

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::full_result_command;
 use crate::program::{Id, is_default};
 use crate::run::{
-    Caps, FailureKind, Node, Request, RequirementStatus, Role, Run, Status, StepRun, Text,
+    BUDGET_STOP, Caps, FailureKind, Node, Request, RequirementStatus, Role, Run, Status, StepRun,
+    Text,
 };
 use crate::view::{BLANK, Commands, Origin, some_names};
 
@@ -61,7 +62,7 @@ pub(super) struct Unread {
 }
 
 impl Unfinished {
-    fn new(node: &Node, step: &StepRun) -> Self {
+    fn new(run: &Run, node: &Node, step: &StepRun) -> Self {
         let (failure, latest) = (node.failure.as_ref(), step.latest());
         let was_checked = latest.is_some_and(|attempt| !attempt.evidence().is_empty());
         Self {
@@ -70,7 +71,7 @@ impl Unfinished {
             failure_kind: failure.map(|it| it.kind),
             why: failure.map(|it| Text::line(&it.message, 500)),
             retry_after: failure.and_then(|it| it.retry_after),
-            retryable: node.is_retryable() || node.status.is_open(),
+            retryable: node.is_retryable() && !run.was_replanned(node) || node.status.is_open(),
             no_pool: step.end.as_ref().is_some_and(|end| end.no_pool),
             retries: latest.map(|_| step.retries_spent()),
             evidence_not_run: node.status == Status::Failed
@@ -81,10 +82,9 @@ impl Unfinished {
     }
 }
 
-/// A parent that the caller accepted answers for its children.
 fn unfinished(run: &Run) -> impl Iterator<Item = (&Node, &StepRun)> + Clone {
     let is_done = |node: &Node| matches!(node.status, Status::Succeeded | Status::Removed);
-    run.steps().filter(move |(node, _)| !is_done(node) && !is_done(run.declared(node)))
+    run.steps().filter(move |(node, _)| !is_done(node))
 }
 
 impl Handback {
@@ -102,7 +102,9 @@ impl Handback {
             queued_at: it.queued_at,
         });
         let mut handback = Self {
-            unfinished: unfinished(run).map(|(node, step)| Unfinished::new(node, step)).collect(),
+            unfinished: unfinished(run)
+                .map(|(node, step)| Unfinished::new(run, node, step))
+                .collect(),
             unresolved_requirements: unresolved.collect(),
             unread_steering: unread.collect(),
             options: IndexMap::new(),
@@ -111,6 +113,10 @@ impl Handback {
         if origin == Origin::Native {
             for (key, request, note) in requests(run, &handback.unfinished) {
                 handback.offer(key, commands.request(&run.start.short_id, &request), note);
+            }
+            if let Some(flag) = spent_cap(run) {
+                let command = commands.workflow(&["resume", &run.start.short_id, flag, BLANK]);
+                handback.offer("retry", command, "goes on under the limit that you fill in".into());
             }
         }
         let note = "do the unfinished work yourself; this names every step's output";
@@ -129,6 +135,12 @@ impl Handback {
             && self.unresolved_requirements.is_empty()
             && self.unread_steering.is_empty()
     }
+}
+
+/// The flag of the budget that ended the run, which a plain resume can't get past.
+fn spent_cap(run: &Run) -> Option<&str> {
+    let reason = run.reason.as_ref()?.trim_start_matches(BUDGET_STOP);
+    reason.split(' ').next().filter(|word| word.starts_with("--"))
 }
 
 fn requests(run: &Run, left: &[Unfinished]) -> Vec<(&'static str, Request, String)> {
@@ -150,16 +162,22 @@ fn requests(run: &Run, left: &[Unfinished]) -> Vec<(&'static str, Request, Strin
     };
     let choice = || "recorded as your choice, never proof".to_owned();
     let is_own_failure = |(node, step): &(&Node, &StepRun)| {
-        node.status == Status::Failed && node.members.is_empty() && step.role != Role::Planner
+        let is_stuck =
+            node.status == Status::Failed || node.status.is_broken() && step.has_acted_outward();
+        is_stuck && node.members.is_empty() && step.role != Role::Planner
     };
-    if let Some((node, _)) = unfinished(run).find(is_own_failure) {
-        let rerun = Request::Rerun { step: node.id.clone(), avoid: Vec::new() };
-        requests.push(("rerun", rerun, "runs it again with its last attempt's handoff".into()));
-        requests.push(("accept", accept(&node.id, Vec::new()), choice()));
-    }
     let rejections = run.gaps().filter(|gap| gap.accepted.is_none()).flat_map(|gap| gap.current());
     let rejections: Vec<_> =
         rejections.filter(|it| it.verdict.status != RequirementStatus::Passed).collect();
+    let mut standing = unfinished(run).filter(|(node, _)| !run.was_replanned(node));
+    if let Some((node, _)) = standing.find(is_own_failure) {
+        let rerun = Request::Rerun { step: node.id.clone(), avoid: Vec::new() };
+        requests.push(("rerun", rerun, "runs it again with its last attempt's handoff".into()));
+        requests.push(("accept", accept(&node.id, Vec::new()), choice()));
+    } else if let Some(command) = rejections.iter().find(|it| it.verdict.reviewer.is_none()) {
+        let rerun = Request::Rerun { step: command.source.clone(), avoid: Vec::new() };
+        requests.push(("rerun", rerun, "runs the failed command again, after your own fix".into()));
+    }
     if let Some((review, reviewer)) =
         rejections.iter().find_map(|it| Some((&it.source, it.verdict.reviewer.as_ref()?)))
     {
@@ -176,7 +194,19 @@ fn restart_command(run: &Run, commands: &Commands) -> String {
     let goal = &run.start.goal;
     let goal = if goal.len() > MAX_QUOTED_GOAL || goal.starts_with('-') { BLANK } else { goal };
     let cwd = run.start.cwd.to_string_lossy();
-    let program =
-        ["--program", "plan.json"].into_iter().filter(|_| run.settings().planning.is_none());
-    commands.workflow(&["goal", goal, "--cwd", &cwd].into_iter().chain(program).collect::<Vec<_>>())
+    let settings = run.settings();
+    let mut words = vec!["goal", goal, "--cwd", &cwd];
+    if settings.planning.is_none() {
+        words.extend(["--program", "plan.json"]);
+    }
+    // Without these it would work in the user's own checkout, and be held to less.
+    let branch = settings.branch.as_ref().map(|name| format!("{name}-2"));
+    words.extend(branch.iter().flat_map(|name| ["--branch", name]));
+    words.extend(settings.isolation.then_some("--isolation"));
+    if settings.checks.iter().map(String::len).sum::<usize>() > MAX_QUOTED_GOAL {
+        words.extend(["--check", BLANK]);
+    } else {
+        words.extend(settings.checks.iter().flat_map(|line| ["--check", line]));
+    }
+    commands.workflow(&words)
 }
