@@ -8,7 +8,7 @@ use super::{Context, Error, Exit, Outcome};
 use crate::catalog::{self, Loaded, Scope};
 use crate::store::{self, RunDir};
 use crate::tui::{Dashboard, Options};
-use crate::view::{RunDocument, RunList};
+use crate::view::{Observed, RunDocument, RunList};
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
 const FRAME_SIZE: (u16, u16) = (100, 30);
@@ -62,6 +62,9 @@ impl Args {
             return confirm_cancel(cx, &catalog::find(&cx.home, name)?, self.yes);
         }
         let dir = self.run.or(self.show).map(|name| catalog::find(&cx.home, &name)).transpose()?;
+        if let Some((dir, at)) = dir.as_ref().zip(self.at) {
+            known_event("--at", at, &Loaded::open(dir.clone()).seen)?;
+        }
         if cx.out.json || self.all {
             return print_json(cx, dir, self.at, self.all);
         }
@@ -85,6 +88,15 @@ impl Args {
     }
 }
 
+/// Refuses an event that the run hasn't reached. A damaged run has a better complaint to make.
+pub fn known_event(flag: &str, sequence: u64, seen: &Observed) -> Result<(), Error> {
+    let last = seen.run().sequence();
+    if sequence > last && seen.damage.is_none() {
+        return Err(Error::usage(format!("{flag} {sequence}: the run has only {last} events")));
+    }
+    Ok(())
+}
+
 pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
@@ -102,14 +114,8 @@ fn print_json(cx: &Context, dir: Option<RunDir>, at: Option<u64>, all: bool) -> 
         return Ok(Exit::Success);
     };
     let seen = Loaded::open(dir).seen;
-    let last = seen.run().sequence();
-    match at {
-        Some(at) if at > last => {
-            return Err(Error::usage(format!("--at {at}: the run has only {last} events")));
-        }
-        Some(at) => cx.out.document(&RunDocument::new(&seen.at(at), &commands))?,
-        None => cx.out.document(&RunDocument::new(&seen, &commands))?,
-    }
+    let replayed = at.map(|at| seen.at(at));
+    cx.out.document(&RunDocument::new(replayed.as_ref().unwrap_or(&seen), &commands))?;
     Ok(Exit::Success)
 }
 

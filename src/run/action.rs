@@ -52,4 +52,15 @@ pub struct Activity {
     /// When the worker last wrote to stdout or stderr.
     pub heard_at: Option<Timestamp>,
     pub bytes: u64,
+    /// Pauses that have ended, each longer than any since. Whatever a reader counts as a stall,
+    /// the latest one is here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub silences: Vec<Silence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Silence {
+    /// `None` is the attempt's start.
+    pub from: Option<Timestamp>,
+    pub to: Timestamp,
 }

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use crate::run::{Action, Activity};
+use crate::run::{Action, Activity, Silence};
 
 const RECORD_BYTES: u64 = 16 << 20;
 const LIVE_ACTIONS: usize = 3;
+const KEPT_SILENCES: usize = 6;
 /// More than the longest last line: its actions have short ids and summaries, and no detail.
 const TAIL_BYTES: u64 = 8 << 10;
 const ACTION_DELAY: Duration = Duration::from_millis(15);
@@ -72,7 +73,12 @@ impl Writer {
     /// The worker wrote `bytes` more to stdout or stderr.
     pub fn heard(&mut self, bytes: usize, at: Timestamp) {
         self.activity.bytes += bytes as u64;
-        self.activity.heard_at = Some(at);
+        let ended = Silence { from: self.activity.heard_at.replace(at), to: at };
+        let length = |it: &Silence| it.from.map(|from| it.to.duration_since(from));
+        let silences = &mut self.activity.silences;
+        silences.retain(|it| it.from.is_none() || length(it) > length(&ended));
+        silences.push(ended);
+        silences.truncate(KEPT_SILENCES);
         self.write_within(HEARTBEAT_DELAY);
     }
 
@@ -196,6 +202,16 @@ mod tests {
         assert_eq!(numbers(&tail(&path).actions), [98, 99, 100]);
         assert_eq!(numbers(&transcript(&path)), [1, 2, 98, 99, 100]);
         assert!(path.metadata().unwrap().len() < 22_000);
+    }
+
+    #[test]
+    fn chatter_never_displaces_the_latest_long_silence() {
+        let mut writer = Writer::new(PathBuf::new());
+        for second in [5, 605, 606, 1006].into_iter().chain(1007..2000) {
+            writer.heard(1, Timestamp::from_second(second).unwrap());
+        }
+        let ends: Vec<_> = writer.activity.silences.iter().map(|it| it.to.as_second()).collect();
+        assert_eq!(ends, [5, 605, 1006, 1999]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::harness::{HOLD, Sandbox};
+use crate::harness::{HOLD, Sandbox, wait_for};
 
 fn objects(stdout: &str) -> Vec<Value> {
     stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -58,6 +58,7 @@ fn it_attaches_tells_notable_events_and_ends_with_the_outcome() {
     assert!(watch(&["--after", "0", "--verbose"]).contains(&"action.started".into()));
     assert_eq!(watch(&["--once"]), ["snapshot", "finished"]);
     sandbox.run(&["workflow", "watch", &run, "--classic", "--next"]).exits(2);
+    sandbox.run(&["workflow", "watch", &run, "--after", "999"]).exits(2);
 }
 
 #[test]
@@ -112,6 +113,24 @@ fn a_silence_is_reported_once_across_relaunches_and_so_is_its_end() {
     sandbox.release();
     assert_eq!(kinds.last().unwrap(), "finished");
     assert!(watcher.wait().unwrap().success());
+}
+
+#[test]
+fn a_recovery_between_two_watchers_is_told_by_the_second_alone() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "sh: while [ -d \"$SANDBOX\" ] && [ ! -e speak ]; do sleep 0.01; done; echo Working; {HOLD}"
+    );
+    let run = sandbox.launch(json!({ "steps": [{ "id": "slow", "prompt": script }] }), &[]);
+    let first = sandbox.run(&["workflow", "watch", &run, "--next", "--stall-after", "0.2"]).stdout;
+    sandbox.write("speak", "");
+    wait_for("the agent to be heard", || {
+        sandbox.run(&["workflow", "watch", &run, "--once"]).stdout.contains("heard")
+    });
+    let second = sandbox.shell(next_line(&first)).exits(0).stdout;
+    assert!(second.starts_with("↻ slow active again after"), "{second}");
+    let third = sandbox.shell(&format!("{} --timeout 0", next_line(&second))).exits(0).stdout;
+    assert!(!third.contains("active again"), "{third}");
 }
 
 #[test]
@@ -179,6 +198,7 @@ fn a_timeout_and_a_snapshot_leave_the_run_going() {
     );
     let classic = watch(&["--classic", "--heartbeat", "0.1", "--timeout", "0", "--jsonl"]);
     assert_eq!(types(&classic), ["attach", "snapshot", "timeout"]);
+    assert!(objects(&classic)[2]["next"].as_str().unwrap().contains("--heartbeat 0.1"));
     assert!(objects(&classic).iter().all(|object| object["sequence"].is_u64()));
 }
 

@@ -152,6 +152,7 @@ impl Reader {
             total: total as u64,
             heard_at: field(&recorded["lastActivityAt"]),
             bytes: recorded["outputBytesObserved"].as_u64().unwrap_or_default(),
+            ..Activity::default()
         }
     }
 }

@@ -11,6 +11,7 @@ use self::lines::Printer;
 use self::silence::Silences;
 use crate::catalog::{self, Loaded};
 use crate::cli::flags::seconds;
+use crate::cli::tui::known_event;
 use crate::cli::{Context, Error, Exit, Outcome, block_on};
 use crate::control::Following;
 use crate::store::{self, RunDir, Watch};
@@ -97,6 +98,7 @@ impl Args {
         if loaded.seen.origin == Origin::Legacy {
             Following::drivable(&dir)?;
         }
+        known_event("--after", self.after.unwrap_or(0), &loaded.seen)?;
         block_on(self.watch(Printer::new(cx, self.jsonl), loaded))
     }
 
@@ -191,9 +193,9 @@ impl Args {
             self.stall_after.as_secs_f64() != 300.0,
             &format!("--stall-after {}", self.stall_after.as_secs_f64()),
         );
-        self.timeout
-            .iter()
-            .for_each(|limit| add(true, &format!("--timeout {}", limit.as_secs_f64())));
+        for (name, period) in [("heartbeat", self.heartbeat), ("timeout", self.timeout)] {
+            period.iter().for_each(|it| add(true, &format!("--{name} {}", it.as_secs_f64())));
+        }
         flags.split_whitespace().map(str::to_owned).collect()
     }
 }

@@ -12,37 +12,45 @@ pub struct Silences {
     /// A silence that was long enough by then has been reported by an earlier watcher.
     since: Option<Timestamp>,
     /// The attempts that are silent now, each with when it was last heard.
-    silent: HashSet<(String, Timestamp)>,
+    /// `None` before the first look.
+    silent: Option<HashSet<(String, Timestamp)>>,
 }
 
 impl Silences {
     pub fn new(limit: Duration, since: Option<Timestamp>) -> Self {
-        Self { limit, since, silent: HashSet::new() }
+        Self { limit, since, silent: None }
     }
 
     pub fn changes(&mut self, seen: &Observed, now: Timestamp) -> Vec<Moment> {
-        let (before, mut moments) = (std::mem::take(&mut self.silent), Vec::new());
+        let (mut silent, mut moments) = (HashSet::new(), Vec::new());
+        let stalls_at = |heard: Timestamp| heard.checked_add(self.limit).unwrap_or(Timestamp::MAX);
+        let unwatched_from = self.since.filter(|_| self.silent.is_none());
         let working = seen.run().active().filter(|(.., attempt)| attempt.receipt.is_none());
         for (node, _, attempt) in
             working.filter(|(.., attempt)| attempt.pool().is_some() && seen.has_kernel())
         {
-            let heard = seen
-                .activity
-                .get(&node.id)
-                .and_then(|it| it.heard_at)
-                .unwrap_or(attempt.started_at);
-            let stalls_at = heard.checked_add(self.limit).unwrap_or(Timestamp::MAX);
-            let was_silent = before.iter().find(|it| it.0 == attempt.id()).map(|it| it.1);
-            if let Some(from) = was_silent.filter(|&from| from != heard) {
-                moments.push(Moment::recovered(seen.run(), attempt, from, heard));
+            let activity = seen.activity.get(&node.id);
+            let heard = activity.and_then(|it| it.heard_at).unwrap_or(attempt.started_at);
+            let was_silent =
+                self.silent.iter().flatten().find(|it| it.0 == attempt.id()).map(|it| it.1);
+            let watched = was_silent.filter(|&from| from != heard).map(|from| (from, heard));
+            let ended = activity.into_iter().flat_map(|it| &it.silences);
+            let missed = ended.map(|it| (it.from.unwrap_or(attempt.started_at), it.to)).rfind(
+                |&(from, to)| {
+                    stalls_at(from) <= to && unwatched_from.is_some_and(|since| since < to)
+                },
+            );
+            if let Some((from, to)) = watched.or(missed) {
+                moments.push(Moment::recovered(seen.run(), attempt, from, to));
             }
-            if stalls_at <= now {
-                self.silent.insert((attempt.id(), heard));
-                if was_silent != Some(heard) && self.since < Some(stalls_at) {
+            if stalls_at(heard) <= now {
+                silent.insert((attempt.id(), heard));
+                if was_silent != Some(heard) && self.since < Some(stalls_at(heard)) {
                     moments.push(Moment::stalled(seen.run(), attempt, heard, now));
                 }
             }
         }
+        self.silent = Some(silent);
         moments
     }
 }
