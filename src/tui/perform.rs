@@ -69,7 +69,7 @@ async fn attempt(home: &Home, deed: Deed) -> Result<Report, ControlError> {
     })
 }
 
-/// The user's own edits come first: a short screen must never hide those.
+/// What the user stands to lose comes first: a short screen must never hide that.
 fn preview(rewound: &Rewound) -> Vec<Text> {
     let files = &rewound.restore.files;
     let lines = [
@@ -78,14 +78,14 @@ fn preview(rewound: &Rewound) -> Vec<Text> {
             some_names(rewound.own_edits.iter().map(|it| &**it)),
         ),
         (
+            "These acted outside, which stays done".into(),
+            some_names(rewound.outward.iter().map(|it| &**it)),
+        ),
+        (
             format!("{} would change", count(files.len(), "file")),
             some_names(files.iter().map(|it| &*it.path)),
         ),
         ("These steps would be aborted".into(), some_names(rewound.aborted.iter().map(|it| &**it))),
-        (
-            "These acted outside, which stays done".into(),
-            some_names(rewound.outward.iter().map(|it| &**it)),
-        ),
     ];
     let said = lines.into_iter().filter(|(_, names): &(String, _)| !names.is_empty());
     said.map(|(what, names)| format!("{what}: {names}").into()).collect()

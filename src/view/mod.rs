@@ -27,7 +27,7 @@ pub use diff::{DiffLine, FileDiff};
 pub use documents::{RunDocument, RunList};
 pub use glyphs::{Glyphs, Mark};
 use narrate::narrate;
-pub use needs::{BLANK, Choice, Need, NeedKind};
+pub use needs::{BLANK, Choice, Need, NeedKind, rerun_elsewhere};
 pub use observed::{Observed, Origin, Standing};
 pub use outcome::{Outcome, diff_stat, some_names};
 pub use phase::{PhaseView, Phases};

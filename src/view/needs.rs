@@ -232,19 +232,25 @@ fn outcomes(run: &Run, nodes: &[usize]) -> Vec<Text> {
     nodes.iter().take(MAX_EVIDENCE_STEPS).flat_map(lines).collect()
 }
 
+/// `None` unless another pool could have taken the step. A pool is avoided for good, so leaving
+/// the only one would strand it.
+pub fn rerun_elsewhere(node: &Node) -> Option<Request> {
+    let pick = node.step()?.latest()?.start.pick.as_ref()?;
+    pick.candidates.iter().find(|it| it.pool != pick.pool && it.excluded.is_none())?;
+    Some(Request::Rerun { step: node.id.clone(), avoid: vec![pick.pool.to_string()] })
+}
+
 fn after_failure(node: &Node, step: &StepRun, kind: FailureKind) -> Vec<Choice> {
     if step.role == Role::Planner || kind == FailureKind::Budget {
         return vec![resume("resume")];
     }
     let (id, reason) = (|| node.id.clone(), || Text::from(BLANK));
-    let pool = step.latest().and_then(Attempt::pool);
-    let rerun = |avoid| Request::Rerun { step: id(), avoid };
-    let mut choices =
-        vec![choice(if pool.is_some() { "retry here" } else { "rerun" }, rerun(Vec::new()))];
-    if let Some(pool) = pool {
+    let had_pool = step.latest().and_then(Attempt::pool).is_some();
+    let rerun = Request::Rerun { step: id(), avoid: Vec::new() };
+    let mut choices = vec![choice(if had_pool { "retry here" } else { "rerun" }, rerun)];
+    if let Some(elsewhere) = rerun_elsewhere(node) {
         let is_better = kind.blames_pool() || kind == FailureKind::Quota;
-        let elsewhere = choice("rerun elsewhere", rerun(vec![pool.to_string()]));
-        choices.insert(usize::from(!is_better), elsewhere);
+        choices.insert(usize::from(!is_better), choice("rerun elsewhere", elsewhere));
     }
     if step.latest().is_some_and(|attempt| !attempt.evidence().is_empty()) {
         choices.push(choice(

@@ -43,6 +43,16 @@ fn keys_alone_take_a_failed_check_and_a_gate_to_completed() {
 }
 
 #[test]
+fn a_step_is_never_sent_away_from_its_only_pool() {
+    let sandbox = Sandbox::new();
+    let step = json!({ "id": "build", "retry": 0, "prompt": "sh: exit 1" });
+    let run = sandbox.finish(json!({ "steps": [step] }), &[]);
+    let shown = || sandbox.run(&["workflow", "runs", "show", &run]).stdout;
+    assert!(shown().contains("retry here") && !shown().contains("elsewhere"), "{}", shown());
+    sandbox.pty(120, &[]).sees("build failed").press("E").sees("no other pool could take it");
+}
+
+#[test]
 fn a_run_appears_live_and_c_then_y_stops_its_processes() {
     let sandbox = Sandbox::new();
     let mut pty = sandbox.pty(120, &["workflow"]);
@@ -256,6 +266,7 @@ fn without_a_terminal_it_prints_json_or_one_plain_frame() {
     assert_eq!(shown, sandbox.json(&["workflow", "runs", "show", &done]));
     assert_eq!(sandbox.json(&["tui", &done, "--at", "2"])["steps"][0]["status"], "pending");
     sandbox.run(&["tui", "--json", &done, "--at", "99"]).exits(2);
+    sandbox.run(&["tui", "--overview", &done, "--at", "99"]).exits(2);
     sandbox.run(&["tui", "nosuch"]).exits(1);
 
     let frame = sandbox.run(&["tui"]).exits(0).stdout;

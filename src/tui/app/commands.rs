@@ -31,6 +31,15 @@ impl App {
         match action {
             Action::NeedsYou => self.next_need(&focus, is_open),
             _ if is_open => drop(self.above.pop()),
+            // Help, quota and spend belong to no run, so the one beneath them is meant.
+            Action::Planner | Action::Technical | Action::Changes | Action::Schedule
+                if focus.run.is_none() =>
+            {
+                self.above.pop();
+                if self.top().page.opened_by() != Some(action) {
+                    self.act(action);
+                }
+            }
             Action::Back => self.go_back(),
             Action::Find => {
                 self.overlay = Some(Overlay::Find(Input::new(self.top().query.clone())))
@@ -66,6 +75,10 @@ impl App {
             return deed.err();
         }
         let why = match action {
+            Planner | Technical | Changes | Schedule if !self.above.is_empty() => return None,
+            Toggle | OtherAttempt if self.top().page.own_key() == Some(action) => return None,
+            Toggle => "it works on a run's own screen",
+            OtherAttempt => "open a step first",
             Planner | Technical | Changes | Schedule | Earlier | Later | MuchEarlier
             | MuchLater | Copy
                 if focus.run.is_none() =>
@@ -102,7 +115,7 @@ impl App {
         let Some(page) = needs.iter().cycle().nth(place).map(|need| DecisionPage::new(need)) else {
             return;
         };
-        self.above.retain(|level| level.page.opened_by() != Some(Action::NeedsYou));
+        self.close_decisions();
         self.replay = None;
         // The breadcrumb never leads through one run to another.
         let run = page.focus(&self.scene()).run;
@@ -114,6 +127,10 @@ impl App {
             self.above.clear();
         }
         self.open(Box::new(page));
+    }
+
+    fn close_decisions(&mut self) {
+        self.above.retain(|level| level.page.opened_by() != Some(Action::NeedsYou));
     }
 
     fn go_back(&mut self) {
@@ -131,6 +148,8 @@ impl App {
             None if events < 0 => last.saturating_add_signed(events),
             None => 1,
         };
+        // A decision is about the present.
+        self.close_decisions();
         if self.above.is_empty() {
             self.open_run(run.clone());
         }

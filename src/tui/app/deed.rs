@@ -8,7 +8,7 @@ use crate::run::{Caps, Request, Text};
 use crate::tui::keys::Action;
 use crate::tui::pages::Focus;
 use crate::tui::scene::Scene;
-use crate::view::{BLANK, Commands, Origin, Standing};
+use crate::view::{BLANK, Commands, Origin, Standing, rerun_elsewhere};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Deed {
@@ -108,11 +108,11 @@ impl Deed {
                 }
             }
             (Action::Rerun, _) => Request::Rerun { step: step()?, avoid: Vec::new() },
-            (Action::RerunElsewhere, _) => {
-                let (step, pool) =
-                    (step()?, target.and_then(|it| it.attempts.last()?.pool.as_ref()));
-                Request::Rerun { step, avoid: vec![pool.ok_or("no pool has run it")?.to_string()] }
-            }
+            (Action::RerunElsewhere, _) => shown
+                .run
+                .node(&step()?)
+                .and_then(rerun_elsewhere)
+                .ok_or("no other pool could take it")?,
             (Action::Restart, _) => Request::Restart { step: step()?, pool: None },
             (Action::Accept, _) => {
                 Request::Accept { step: step()?, reason, requirements: Vec::new() }
@@ -122,7 +122,8 @@ impl Deed {
             (Action::Steer, _) => Request::Steer { message: reason },
             (Action::Pause, _) => Request::Pause { now: false },
             (Action::Resume, _) => Request::Resume { caps: Caps::default() },
-            _ => Request::Cancel,
+            (Action::Cancel, _) => Request::Cancel,
+            _ => return Err("it doesn't apply to a run".into()),
         };
         control::preview(&shown.run, &request).map_err(|refusal| refusal.why)?;
         Ok(Self::Ask { run, request })

@@ -10,10 +10,12 @@ use crate::run::{Request, Text};
 use crate::tui::canvas::{Canvas, Target, padded, take_bottom};
 use crate::tui::panes::sheet::Sheet;
 use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, plain, styled};
+use crate::tui::text::{Compose, at_most, plain, styled};
 use crate::view::BLANK;
 
 const WIDTH: u16 = 76;
+/// The borders and the buttons.
+const FRAME_ROWS: usize = 3;
 
 pub struct Dialog {
     deed: Deed,
@@ -75,8 +77,9 @@ impl Dialog {
         Self { deed, question, about: vec![about.into()], run_name: run, goal, fields, at: 0 }
     }
 
+    /// These come first, so that a short screen shows them.
     pub fn explained(mut self, lines: Vec<Text>) -> Self {
-        self.about.extend(lines);
+        self.about.splice(..0, lines);
         self
     }
 
@@ -156,7 +159,13 @@ impl Dialog {
         sheet.text(&Text::from(command.unwrap_or_default()), theme.dim);
         sheet.gap();
 
-        let height = over.height.min((sheet.lines.len() + 3).try_into().unwrap_or(u16::MAX));
+        // Gaps give way before words do, and words that are cut say so.
+        let room = usize::from(over.height).saturating_sub(FRAME_ROWS);
+        if sheet.lines.len() > room {
+            sheet.lines.retain(|line| line.width() > 0);
+        }
+        let lines = at_most(room, sheet.lines, sheet.width);
+        let height = over.height.min((lines.len() + FRAME_ROWS) as u16);
         let area = Rect::new(
             over.x + (over.width - width) / 2,
             over.y + (over.height - height) / 3,
@@ -168,7 +177,7 @@ impl Dialog {
             matches!(self.deed, Deed::Rewind { .. } | Deed::Ask { request: Request::Cancel, .. });
         let border = if is_destructive { theme.failed } else { theme.accent };
         let (body, buttons) = take_bottom(padded(canvas.boxed(scene, area, plain(""), border)), 1);
-        canvas.lines(body, &sheet.lines);
+        canvas.lines(body, &lines);
         let (yes, no) = if self.fields.is_empty() { ("y", "n") } else { ("enter", "esc") };
         let button = |key, word| styled(key, theme.accent.bold()).plain(word);
         let rest = canvas.button(buttons, &button(yes, " yes    "), Target::Answer(true));

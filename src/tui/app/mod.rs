@@ -204,6 +204,10 @@ impl App {
                 self.awaited = Some(run);
                 self.open_awaited();
             }
+            // The next key is meant for what is open now, and must not answer this.
+            Report::Confirm(..) if self.overlay.is_some() => {
+                self.tell(Mark::Blocked, "Not rewound: you had moved on before its preview came.")
+            }
             Report::Confirm(deed, lines) => {
                 self.notice = None;
                 self.overlay =

@@ -93,6 +93,10 @@ impl Page for AgentPage {
         self.step.to_string()
     }
 
+    fn own_key(&self) -> Option<Action> {
+        Some(Action::OtherAttempt)
+    }
+
     fn focus(&self, scene: &Scene) -> Focus {
         let attempt = self.shown(scene).and_then(|(_, attempt)| attempt);
         let file = attempt.map(|attempt| match self.tab(scene) {

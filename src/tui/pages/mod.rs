@@ -107,6 +107,11 @@ pub trait Page {
         None
     }
 
+    /// The key that works on this page and no other.
+    fn own_key(&self) -> Option<Action> {
+        None
+    }
+
     /// The Workflow Planner is selected, so `v` means its technical view.
     fn is_on_planner(&self, _: &Scene) -> bool {
         false

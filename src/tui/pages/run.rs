@@ -98,6 +98,10 @@ impl Page for RunPage {
         scene.data.row(&self.run).map(|row| row.short_id.to_string()).unwrap_or_default()
     }
 
+    fn own_key(&self) -> Option<Action> {
+        Some(Action::Toggle)
+    }
+
     fn focus(&self, scene: &Scene) -> Focus {
         let step = scene.data.view(&self.run).and_then(|view| match self.pane(scene, view) {
             Pane::Timeline => self.activity.selected(scene, view),

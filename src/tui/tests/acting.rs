@@ -6,7 +6,7 @@ use serde_json::json;
 use super::fixture::{Fixture, LIVE, WAITING};
 use super::{Screen, look};
 use crate::run::Request;
-use crate::tui::app::{Deed, Effect};
+use crate::tui::app::{Deed, Effect, Report};
 use crate::tui::keys::bindings;
 use crate::tui::scene::Look;
 
@@ -96,4 +96,31 @@ fn read_only_and_replay_turn_every_action_off() {
     }
     read_only.hides("c cancel").press("! enter").shows("read-only");
     assert_eq!([read_only.effects(), replay.effects()].concat(), []);
+}
+
+fn previewed_rewind(lines: &[&str]) -> Report {
+    let deed =
+        Deed::Rewind { run: WAITING.into(), step: "bump".into(), reason: "no".into(), apply: true };
+    Report::Confirm(deed, lines.iter().map(|&line| line.into()).collect())
+}
+
+#[test]
+fn a_late_preview_never_takes_the_yes_of_another_question() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    screen.press("p").app.report(previewed_rewind(&[]));
+    assert_eq!(
+        screen.shows("Not rewound").press("y").effects(),
+        asks(LIVE, Request::Pause { now: false })
+    );
+}
+
+#[test]
+fn a_short_screen_shows_a_whole_dialog_or_says_that_it_is_cut() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(WAITING), 40);
+    screen.area.height = 12;
+    screen.press("A").shows("--reason ...").press("esc");
+    screen.app.report(previewed_rewind(&["a file"; 9]));
+    screen.shows("a file…").shows("y yes");
 }

@@ -52,7 +52,10 @@ impl Script {
         let pick = json!({
             "pool": pool, "provider": pool, "model": format!("{pool}-large"), "why": format!("{pool} has the most quota to spare"),
             "reasoning": { "applied": "high", "source": "effort" },
-            "candidates": [{ "pool": pool, "effectiveSurplus": 21.0 }, { "pool": "spare", "excluded": "it is on hold" }],
+            "candidates": [
+                { "pool": pool, "effectiveSurplus": 21.0 }, { "pool": "west", "effectiveSurplus": 4.0 },
+                { "pool": "spare", "excluded": "it is on hold" },
+            ],
         });
         self.event("attempt.started", json!({ "actionId": step, "attempt": attempt, "pick": pick }))
     }

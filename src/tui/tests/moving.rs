@@ -197,3 +197,35 @@ fn copy_edit_and_refresh_name_what_is_in_focus() {
     let command = "bullswarm workflow continue p4gate ship";
     assert_eq!(screen.press("! y").effects(), [Effect::Copy(command.into())]);
 }
+
+#[test]
+fn the_planner_is_one_key_away_from_pages_that_belong_to_no_run() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    for aside in ["?", "$"] {
+        screen.press(aside).press("o").shows("Runs › k6zkba › Planner").press("esc");
+    }
+}
+
+#[test]
+fn a_key_that_belongs_to_another_page_says_so() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen.press("t").shows("Not now: it works on a run's own screen");
+    screen.press("a").shows("Not now: open a step first");
+}
+
+#[test]
+fn a_replay_leaves_the_decision_of_the_present() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen.press("!").shows("Your call").press(",").shows("Replay").hides("Your call");
+}
+
+#[test]
+fn ctrl_l_repaints_even_under_a_question() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    let effects = screen.press("ctrl-l c ctrl-l").shows("Cancel run").effects();
+    assert_eq!(effects, [Effect::Repaint, Effect::Repaint]);
+}
