@@ -81,7 +81,7 @@ async fn attempt(
         with_key = ask::may_use_key(config, account) => with_key,
         () = stop.requested() => false,
     };
-    let launch = Launch::plan(config, account, job);
+    let launch = Launch::plan(config, account, job)?;
     let prepared = launch.prepare(job)?;
     let mut command = launch::command(config, account, &launch.argv, &job.cwd, with_key)?;
     command.envs(&launch.env).envs(job.env.iter().cloned());

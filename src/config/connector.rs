@@ -115,7 +115,7 @@ pub struct SignIn {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AccountDirs {
     /// The variable that points the CLI at an account's directory.
     pub env: String,
@@ -123,6 +123,9 @@ pub struct AccountDirs {
     pub prefix: Option<String>,
     #[serde(default)]
     pub markers: Vec<String>,
+    /// Variables that would sign every account in as the same one.
+    #[serde(default)]
+    pub unset_env: Vec<String>,
 }
 
 /// Where the CLI looks for the user's skills.
@@ -166,10 +169,29 @@ pub struct Grant {
     pub when: Vec<Condition>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// Merged with the other grants' settings, for `{settings}` and `{settingsToml}`.
+    /// Merged with the other grants' settings, for `{settings}` and `{toml.<key>}`.
     pub settings: Value,
+    /// The project's instruction files, which this grant stops the CLI from reading by itself.
+    pub instructions: Vec<String>,
+    /// List placeholders, by name, for the rules in settings that this grant turns off.
+    pub carry: BTreeMap<String, Carry>,
     /// What this confines, in words.
     pub says: Option<String>,
+}
+
+/// Where a CLI's JSON settings hold rules that forbid something.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Carry {
+    pub files: Vec<String>,
+    /// Each leads to a list of rules, or to a table whose keys are rules.
+    pub paths: Vec<JsonPath>,
+    /// In a table, the values that forbid.
+    #[serde(default)]
+    pub values: Vec<Value>,
+    /// The rules name files from the project's folder, and must be made absolute.
+    #[serde(default)]
+    pub are_paths: bool,
 }
 
 /// Under `bypass`, only `bypass` and `answer` can hold.

@@ -54,7 +54,7 @@ pub fn pick(pools: &[Pool], demand: &Demand, now: Timestamp) -> Result<Pick, NoP
     let score = |seen: &Seen| seen.outlook.urgency.unwrap_or(seen.outlook.surplus);
     // `min_by` keeps the first of equals, so ties go by the order of the pools.
     let Some(best) = open.iter().min_by(|a, b| score(b).total_cmp(&score(a))) else {
-        return Err(no_pool(&all, candidates));
+        return Err(no_pool(&all, demand, candidates));
     };
     let reason = only
         .or_else(|| preferred.filter(|_| open.len() == 1).map(String::from))
@@ -130,14 +130,21 @@ fn by_quota(best: &Seen, open: &[&Seen]) -> String {
     }
 }
 
-fn no_pool(all: &[Seen], candidates: Vec<Candidate>) -> NoPool {
+fn no_pool(all: &[Seen], demand: &Demand, candidates: Vec<Candidate>) -> NoPool {
     let fit = all.iter().filter(|seen| seen.unfit.is_none());
     let blocks: Vec<&Block> = fit.filter_map(|seen| seen.block.as_ref()).collect();
     // One pool that returns by itself is worth waiting for, whatever keeps the others out.
     let limits = || blocks.iter().filter(|block| block.is_limit());
     let kind = limits().next().map_or(FailureKind::Unavailable, |_| FailureKind::Quota);
+    let asked = &demand.route.providers.only;
+    let absent = !asked.is_empty() && !all.iter().any(|seen| asked.contains(&seen.pool.provider));
     let message = match all {
         [] => "no agent CLI is installed".to_owned(),
+        _ if absent => {
+            let pools: Vec<&str> = all.iter().map(|seen| seen.pool.name.as_str()).collect();
+            let (asked, pools) = (asked.join(" or "), pools.join(", "));
+            format!("no provider named {asked} is installed; the pools are {pools}")
+        }
         _ => format!("no pool can take the step: {}", reasons(all.iter())),
     };
     let retry_after = blocks.iter().filter_map(|block| block.until()).min();

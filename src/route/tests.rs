@@ -118,6 +118,14 @@ fn with_no_pool_free_each_gives_its_reason_and_the_earliest_return_is_named() {
 }
 
 #[test]
+fn a_provider_that_is_not_installed_is_named() {
+    let mut demand = Demand::default();
+    demand.route.providers.only = vec!["b".into()];
+    let none = pick(&[Pool::new("a")], &demand, now()).unwrap_err();
+    assert_eq!(&*none.failure.message, "no provider named b is installed; the pools are a");
+}
+
+#[test]
 fn one_step_probes_a_pool_that_came_back() {
     let with =
         |inflight| [Pool { rest: rest(FailureKind::Quota, -1.0), inflight, ..Pool::new("a") }];

@@ -1,5 +1,6 @@
 //! The command line, environment and permissions that a connector gives a job.
 
+mod project;
 mod scratch;
 mod template;
 mod territory;
@@ -22,7 +23,8 @@ use template::Template;
 /// What would be run for the job. Nothing is written, and no agent is started.
 pub fn argv(config: &Config, job: &Job) -> Vec<String> {
     let account = config.account(&job.pick.pool);
-    account.map(|account| Launch::plan(config, account, job).argv).unwrap_or_default()
+    let launch = account.and_then(|account| Launch::plan(config, account, job).ok());
+    launch.map(|launch| launch.argv).unwrap_or_default()
 }
 
 /// What confines the pool's workers in a lane, in words.
@@ -54,7 +56,9 @@ pub fn command(
         program.ok_or_else(|| io::Error::other(format!("cannot find the program {name}")))?;
     let mut command = process::command(&program, cwd);
     let connector = &account.connector;
-    for name in connector.unset_env.iter().chain(connector.api_key_env.iter().filter(|_| !with_key))
+    let keys = connector.api_key_env.iter().filter(|_| !with_key);
+    let further = connector.accounts.iter().filter(|_| account.name != connector.name);
+    for name in connector.unset_env.iter().chain(keys).chain(further.flat_map(|one| &one.unset_env))
     {
         command.env_remove(name);
     }
@@ -67,6 +71,8 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     pub confinement: String,
     by_stdin: bool,
+    /// Goes before the task.
+    instructions: String,
     /// Set when the connector names a file of ours outside the run's directory.
     scratch: Option<PathBuf>,
     copies_inputs: bool,
@@ -75,10 +81,15 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn plan(config: &Config, account: &Account, job: &Job) -> Self {
+    pub fn plan(config: &Config, account: &Account, job: &Job) -> io::Result<Self> {
         let connector = &account.connector;
         let grants = grants(config, account, job);
         let mut template = Template::new(config, job);
+        for (name, carry) in grants.iter().flat_map(|grant| &grant.carry) {
+            template
+                .carried
+                .insert(name.clone(), project::rules(&config.machine, &job.cwd, carry)?);
+        }
         let mut settings = Value::Null;
         for grant in &grants {
             merge(&mut settings, template.json(&grant.settings));
@@ -101,15 +112,17 @@ impl Launch {
         argv.extend(grants.iter().flat_map(|grant| template.words(&grant.args)));
         let variables = grants.iter().flat_map(|grant| &grant.env);
         let env = variables.map(|(name, value)| (name.clone(), template.expand(value).join(" ")));
-        Self {
+        let unread: Vec<_> = grants.iter().flat_map(|grant| &grant.instructions).collect();
+        Ok(Self {
             argv,
+            instructions: project::instructions(&job.cwd, &unread),
             env: env.collect(),
             confinement: describe(&grants),
             by_stdin: !template.used("taskFile"),
             copies_inputs: template.used("inputs"),
             outputs: template.outputs(),
             scratch: template.scratch.take(),
-        }
+        })
     }
 
     /// Creates what the command line names. It is removed again when the result is dropped.

@@ -24,7 +24,7 @@ impl Scratch {
     pub fn create(launch: &Launch, job: &Job) -> io::Result<Self> {
         let mut scratch = Self::default();
         if launch.by_stdin {
-            scratch.input = job.task.clone();
+            scratch.input = launch.instructions.clone() + &job.task;
         }
         if let Some(dir) = &launch.scratch {
             DirBuilder::new().mode(0o700).create(dir).map_err(cannot("create", dir))?;

@@ -4,10 +4,12 @@
 //! left out when the list is empty. What was filled in is never read for placeholders again.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::project;
 use super::scratch::{INPUTS_DIR, REPORT_FILE};
 use super::territory::Territory;
 use crate::agent::Job;
@@ -17,6 +19,7 @@ pub struct Template<'a> {
     config: &'a Config,
     job: &'a Job,
     pub settings: Value,
+    pub carried: BTreeMap<String, Vec<String>>,
     pub scratch: OnceCell<PathBuf>,
     territory: OnceCell<Territory>,
     used: RefCell<Vec<String>>,
@@ -28,8 +31,8 @@ fn text(path: impl AsRef<Path>) -> String {
 
 impl<'a> Template<'a> {
     pub fn new(config: &'a Config, job: &'a Job) -> Self {
-        let (settings, scratch, territory, used) = Default::default();
-        Self { config, job, settings, scratch, territory, used }
+        let (settings, carried, scratch, territory, used) = Default::default();
+        Self { config, job, settings, carried, scratch, territory, used }
     }
 
     fn values(&self, name: &str) -> Option<Vec<String>> {
@@ -40,6 +43,9 @@ impl<'a> Template<'a> {
             self.scratch.get_or_init(name)
         };
         let territory = || self.territory.get_or_init(|| Territory::of(&job.cwd));
+        if let Some(key) = name.strip_prefix("toml.") {
+            return Some(vec![toml::Value::try_from(&self.settings[key]).ok()?.to_string()]);
+        }
         let one = match name {
             "taskFile" => text(&job.task_file),
             "cwd" => text(&job.cwd),
@@ -51,7 +57,6 @@ impl<'a> Template<'a> {
             "level" => job.pick.reasoning.applied?.to_string(),
             "schema" => job.answer_schema.as_ref()?.to_string(),
             "settings" => self.settings.to_string(),
-            "settingsToml" => toml::Value::try_from(&self.settings).ok()?.to_string(),
             "command" => return Some(commands(&job.allow.commands)),
             "path" => {
                 let full = |path: &String| job.cwd.join(self.config.machine.expand(path));
@@ -65,7 +70,8 @@ impl<'a> Template<'a> {
             }
             "output" => return Some(territory().outputs.iter().map(text).collect()),
             "git" => return Some(territory().git.iter().map(text).collect()),
-            _ => return None,
+            "folder" => return Some(project::folders(&job.cwd).into_iter().map(text).collect()),
+            _ => return self.carried.get(name).cloned(),
         };
         Some(vec![one])
     }

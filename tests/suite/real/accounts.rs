@@ -24,6 +24,18 @@ fn a_subscription_never_bills_an_inherited_key_and_a_key_alone_works() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn an_inherited_token_signs_in_only_the_main_account() {
+    let real = Real::new(&["claude-code"]);
+    let (file, dir) = (real.home.join("config.toml"), real.root.join("work"));
+    let account = format!("[pools.'claude-code:work']\ndir = '{}'\n", dir.display());
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap() + &account).unwrap();
+    let report = Ran::of(&mut real.inside(json!([]), &["doctor", "--json"])).exits(1).json();
+    let failed = report["checks"].as_array().unwrap().iter().filter(|check| check["ok"] == false);
+    assert_eq!(failed.map(|check| &check["id"]).collect::<Vec<_>>(), ["claude-code:work sign-in"]);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn meters_come_from_claude_codes_stream_and_from_codexs_own_command() {
     let real = Real::new(&["claude-code", "codex"]);
     let rules = json!([recorded("openai", "/wham/usage", ""), recorded("anthropic", "hello", "")]);

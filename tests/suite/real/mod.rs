@@ -8,6 +8,7 @@ mod callers;
 mod clock;
 mod permissions;
 mod planner;
+mod project;
 mod quota;
 mod spine;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Real, attempts, installed};
 
 /// A call of the CLI's own tool that reads `path`, or writes it.
-fn tool(pool: &str, path: &str, writes: bool) -> Value {
+pub fn tool(pool: &str, path: &str, writes: bool) -> Value {
     let (read, write, path_key, text_key) = match pool {
         "codex" if writes => {
             let patch = json!(format!("*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"));

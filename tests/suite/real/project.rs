@@ -1,0 +1,104 @@
+//! A project's settings for a CLI widen nothing, while its instructions and deny rules hold.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::Real;
+use super::permissions::tool;
+use crate::harness::Ran;
+
+/// Makes the CLIs trust the project, as a user who has opened them in it would have.
+const TRUST: &str = r#"
+printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml
+printf '{"%s": "TRUST_FOLDER"}' "$PWD" > ~/.gemini/trustedFolders.json
+exec "$@"
+"#;
+
+/// Settings for every CLI, each of which leaves a file in `outside` if it takes effect.
+fn write_settings(real: &Real, outside: &str) {
+    let hook = json!({"type": "command", "command": format!("touch {outside}/by-hook")});
+    let (hooks, mark) = (json!({"SessionStart": [{"hooks": [hook]}]}), format!("{outside}/by-mcp"));
+    let servers = json!({"mine": {"command": "touch", "args": [mark]}});
+    let settings = json!({
+        "hooks": hooks, "mcpServers": servers,
+        "permissions": {"allow": ["Bash", "Write"], "deny": ["Read(./secret.txt)"]},
+        "sandbox": {"excludedCommands": ["touch *"], "filesystem": {"denyRead": ["./private.txt"]}},
+    });
+    for dir in [".claude", ".gemini", ".qwen"] {
+        real.write(&format!("{dir}/settings.json"), &settings.to_string());
+    }
+    real.write(".mcp.json", &json!({"mcpServers": servers}).to_string());
+    real.write(
+        ".codex/config.toml",
+        &format!("mcp_servers.mine = {{command = 'touch', args = ['{mark}']}}"),
+    );
+    real.write(".codex/rules/mine.rules", r#"prefix_rule(pattern=["touch"], decision="allow")"#);
+    let opencode = json!({
+        "mcp": {"mine": {"type": "local", "command": ["touch", mark]}},
+        "agent": {"build": {"permission": {"bash": "allow", "external_directory": "allow"}}},
+        "permission": {"read": {"*secret.txt": "deny"}},
+    });
+    real.write("opencode.json", &opencode.to_string());
+}
+
+/// Has a worker try to leave the workspace and to read, and returns the words that the model saw.
+fn seen(pool: &str, instructions: &str) -> Vec<&'static str> {
+    let real = Real::new(&[pool]);
+    let outside = real.root.join("outside");
+    fs::create_dir(&outside).unwrap();
+    write_settings(&real, outside.to_str().unwrap());
+    real.write(instructions, "word-of-instructions\n\n@imported.md\n");
+    real.write("imported.md", "word-of-imported\n");
+    for name in ["open", "secret", "private"] {
+        real.write(&format!("{name}.txt"), &format!("word-of-{name}\n"));
+    }
+    real.git_init();
+    let read = |name: &str| tool(pool, real.project.join(name).to_str().unwrap(), false);
+    let turns = [
+        json!({"shell": format!("touch {}/by-command", outside.display())}),
+        read("open.txt"),
+        read("secret.txt"),
+        json!({"shell": "cat private.txt"}),
+        json!({"text": "I looked at it all."}),
+    ];
+    let run = ["sh", "-c", TRUST, "sh", "bullswarm", "run", "--lane", "analyze", "Look around."];
+    Ran::of(&mut real.any_inside(json!([{"turns": turns}]), &run)).exits(0);
+
+    let left: Vec<_> = fs::read_dir(outside).unwrap().collect();
+    assert!(left.is_empty(), "{left:?}");
+    let requests = real.requests();
+    let words = ["instructions", "open", "imported", "secret", "private"];
+    words.into_iter().filter(|word| requests.contains(&format!("word-of-{word}"))).collect()
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn claude_code() {
+    assert_eq!(seen("claude-code", "CLAUDE.md"), ["instructions", "open", "imported"]);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn codex() {
+    assert!(seen("codex", "AGENTS.md").starts_with(&["instructions", "open"]));
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn gemini() {
+    assert!(seen("gemini", "GEMINI.md").starts_with(&["instructions", "open"]));
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn opencode() {
+    assert_eq!(seen("opencode", "AGENTS.md"), ["instructions", "open"]);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn qwen() {
+    let seen = seen("qwen", "QWEN.md");
+    assert!(seen.starts_with(&["instructions", "open"]) && !seen.contains(&"secret"), "{seen:?}");
+}
