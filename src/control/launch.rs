@@ -9,7 +9,7 @@ use super::ControlError;
 use crate::catalog::{self, Scope};
 use crate::check;
 use crate::config::Config;
-use crate::program::{self, Program, Requirement};
+use crate::program::{self, Program, Requirement, Step};
 use crate::run::{CHECK_PREFIX, Caps, Event, Record, Run, Settings, Start, Text};
 use crate::store::{self, Home, Lease, RunDir};
 use crate::workspace::branch;
@@ -88,6 +88,7 @@ impl Launch {
         {
             known_pool(&config, pool)?;
         }
+        known_routes(&config, &program)?;
         if !again {
             refuse_duplicate(home, &goal, &cwd)?;
         }
@@ -128,6 +129,29 @@ pub fn known_pool(config: &Config, pool: &str) -> Result<(), ControlError> {
         [] => Err(no_agent(config)),
         names => bad(format!("no pool is named {pool}; there is {}", names.join(", "))),
     }
+}
+
+/// Refuses a route that names no connector: work would go to the very agent that it meant to avoid.
+/// A CLI that merely isn't installed may be named, so that a program can travel.
+fn known_routes(config: &Config, program: &Program) -> Result<(), program::Invalid> {
+    let providers = || config.connectors.iter().map(|connector| connector.name.as_str());
+    let mut issues = Vec::new();
+    for (index, Step { route, .. }) in program.steps.iter().enumerate() {
+        for (key, filter) in [("pools", &route.pools), ("providers", &route.providers)] {
+            for name in filter.only.iter().chain(&filter.avoid) {
+                let provider = name.split(':').next().filter(|_| key == "pools").unwrap_or(name);
+                if config.connector(provider).is_none() {
+                    let known = providers().collect::<Vec<_>>().join(", ");
+                    let message = format!("no provider is named {provider:?}; there is {known}");
+                    issues.push(program::Issue {
+                        place: format!("steps[{index}].route.{key}"),
+                        message,
+                    });
+                }
+            }
+        }
+    }
+    if issues.is_empty() { Ok(()) } else { Err(program::Invalid { issues }) }
 }
 
 fn no_agent(config: &Config) -> ControlError {

@@ -179,6 +179,8 @@ fn bad_input_exits_2_before_anything_is_created() {
             .stderr
             .contains("git repository")
     );
+    let avoid = ["run", "--lane", "analyze", "--avoid-provider", "claude", "look"];
+    assert!(sandbox.run(&avoid).exits(2).stderr.contains("there is claude-code"));
     assert!(!sandbox.home.join("workflows").exists());
     assert_eq!(
         sandbox.run(&["workflow", "events", "zzzzzz", "--json"]).exits(1).json()["error"],

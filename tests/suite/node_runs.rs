@@ -22,8 +22,9 @@ fn column(rows: &Value, key: &str) -> String {
 }
 
 #[test]
+#[ignore = "reads the Node tool's samples, which lie beside the checkout"]
 fn the_sample_home_opens_and_no_byte_of_it_changes() {
-    let Some(samples) = samples() else { return };
+    let samples = samples();
     let sandbox = Sandbox::without_agents();
     sandbox
         .shell(&format!(

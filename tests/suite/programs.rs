@@ -68,8 +68,9 @@ done
 echo '{"findings": []}'"#;
 
 #[test]
+#[ignore = "reads the Node tool's samples, which lie beside the checkout"]
 fn the_sample_programs_run_to_the_end() {
-    let Some(samples) = samples() else { return };
+    let samples = samples();
     for sample in fs::read_dir(samples.join("programs")).unwrap() {
         let sandbox = Sandbox::without_agents();
         sandbox.agent("willing", WILLING_AGENT);

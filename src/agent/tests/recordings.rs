@@ -126,13 +126,14 @@ fn the_meter_commands_answers_are_read() {
 }
 
 #[test]
+#[ignore = "reads the Node tool's samples, which lie beside the checkout"]
 fn the_samples_of_grok_and_command_code_are_read() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/streams");
     for (cli, file, tokens, tools, ending) in [
         ("grok", "grok.jsonl", 83_689, 1, "\n\nDONE"),
         ("command-code", "command-code-hello.jsonl", 21_105, 0, "ok"),
     ] {
-        let Ok(stdout) = fs::read_to_string(samples.join(file)) else { return };
+        let stdout = fs::read_to_string(samples.join(file)).unwrap();
         let Replay { seen, failure, .. } = Output::of(&stdout, 0).replay(&connector(cli));
         assert_eq!(
             (failure, seen.counted.tokens.total(), seen.tool_calls),

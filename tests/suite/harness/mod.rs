@@ -284,10 +284,9 @@ pub fn is_running(pid: &str) -> bool {
     !state.trim().is_empty() && !state.trim().starts_with('Z')
 }
 
-/// The Node tool's sample files, when they lie beside the checkout.
-pub fn samples() -> Option<PathBuf> {
-    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples"))
-        .filter(|path| path.is_dir())
+/// The Node tool's sample files.
+pub fn samples() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples")
 }
 
 /// Fails unless a generated file of the project holds `current`. `UPDATE_DOCS=1` rewrites it.
