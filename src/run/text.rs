@@ -16,6 +16,10 @@ pub struct Text(String);
 impl Text {
     /// The text on one line of at most `max` characters, ending in `...` when it was cut.
     pub fn line(raw: &str, max: usize) -> Self {
+        let is_one_line = raw.len() <= max && raw.bytes().all(is_printable_ascii);
+        if is_one_line && raw.trim_ascii() == raw && !raw.contains("  ") {
+            return Self(raw.to_owned());
+        }
         // Cleaning only shortens, so a bounded prefix is enough for any reasonable input.
         let head = &raw[..raw.floor_char_boundary(max.saturating_mul(16).saturating_add(256))];
         let joined = Self::from(head).split_whitespace().collect::<Vec<_>>().join(" ");
@@ -53,8 +57,13 @@ fn misleads(c: char) -> bool {
     marks_direction || overrides_direction || matches!(c, '\u{fe0f}' | '\u{feff}')
 }
 
+fn is_printable_ascii(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~')
+}
+
 fn is_clean(raw: &str) -> bool {
-    raw.chars().all(|c| c == '\n' || !(c.is_control() || misleads(c)))
+    let plain = raw.bytes().take_while(|&byte| is_printable_ascii(byte) || byte == b'\n').count();
+    raw[plain..].chars().all(|c| c == '\n' || !(c.is_control() || misleads(c)))
 }
 
 fn clean(raw: &str) -> String {
