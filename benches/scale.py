@@ -38,10 +38,13 @@ def read_figures(home: Home, name: str, *args: str) -> dict[str, tuple[float, st
     return figures(name, Cost(took, cost(["bullswarm", *args], **home.env).mib))
 
 
-def screen_figures(home: Home, marker: bytes, keys: str, *args: str) -> dict[str, tuple[float, str]]:
+def screen_figures(
+    home: Home, marker: bytes, keys: str, *args: str, focus: str = ""
+) -> dict[str, tuple[float, str]]:
     with Terminal(["bullswarm", "tui", *args], **home.env) as terminal:
         terminal.wait_for(marker)
         first = time.perf_counter() - terminal.started
+        os.write(terminal.fd, focus.encode())
         cpu, _, mib = terminal.steady(5)
         scrolling = percentile_95([terminal.key_time(key) for key in keys * 20])
     return {
@@ -66,7 +69,7 @@ def many_steps(count: int) -> dict[str, tuple[float, str]]:
     ran |= figures("8 at a time", home.finish(program(count, chain=False), count))
     short_id = json.loads(home.run("tui", "--json", "--all"))["runs"][0]["shortId"]
     ran |= read_figures(home, "`--summary`", "workflow", "runs", "result", short_id, "--summary")
-    return ran | screen_figures(home, b"Timeline", "\x15\x04", short_id)
+    return ran | screen_figures(home, b"Timeline", "\x15\x04", short_id, focus="\t")
 
 
 def many_live(count: int) -> dict[str, tuple[float, str]]:
