@@ -90,6 +90,7 @@ impl Run {
         self.last_seen = Some(after.clone());
         let step = self.node(id)?.step()?;
         let (writes, is_check) = (step.def.lane.writes(), step.role == Role::Check);
+        let judged = if writes { Vec::new() } else { step.def.evidence_for.clone() };
         let mut work = None;
         // Running tests leaves files behind, and must not void the evidence that it is run for.
         for file in changes.files.iter().chain(&changes.unattributed) {
@@ -100,7 +101,13 @@ impl Run {
             }
         }
         if let Some(path) = work {
-            self.tree_changed(self.sequence(), &format!("{path} changed during {id}"));
+            let (sequence, why) = (self.sequence(), format!("{path} changed during {id}"));
+            self.tree_changed(sequence, &why);
+            // A reviewer that edits the work has judged its own.
+            let by_itself = changes.files.iter().any(|file| file.path == *path);
+            let own = self.ledger.iter_mut().filter(|it| judged.contains(&it.requirement.id));
+            own.filter(|it| by_itself && it.affected_at < sequence)
+                .for_each(|it| it.affect(sequence, &why));
         }
         Some(())
     }

@@ -485,3 +485,11 @@ fn revalidating_a_stale_review_does_not_freshen_it() {
     sandbox.json(&["workflow", "step", "revalidate", &run, "verify", "--apply", "--reason", "try"]);
     assert_eq!((sandbox.settle(&run).as_str(), sandbox.state(&run).verified), ("completed", false));
 }
+
+#[test]
+fn a_reviewer_that_edits_the_work_verifies_nothing() {
+    let sandbox = Sandbox::new();
+    let steps = [fix("fix", "echo wrong > work"), review("verify", "fix", "echo right > work")];
+    let run = sandbox.state(&sandbox.finish(json!({ "steps": steps }), &[]));
+    assert!(!run.verified && run.ledger[0].why().ends_with("work changed during verify"));
+}
