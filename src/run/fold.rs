@@ -256,8 +256,12 @@ impl Run {
                 self.graph.set(index, Status::Running, Some(reason.clone()));
                 continue;
             }
+            let had_no_pool =
+                node.step().and_then(|step| step.end.as_ref()).is_some_and(|end| end.no_pool);
             self.rearm(index, &reason);
             if let Some(step) = self.graph.nodes[index].step_mut() {
+                // A caller that has avoided every pool must be able to come back to one.
+                step.avoid.retain(|_| !had_no_pool);
                 step.recheck = reset.cause == ResetCause::Revalidate;
                 step.avoid.extend(reset.avoid.iter().cloned());
             }

@@ -380,3 +380,14 @@ fn the_checks_run_again_after_an_edit_made_while_the_run_was_stopped() {
     sandbox.json(&["workflow", "continue", &run, "look"]);
     assert_eq!(sandbox.settle(&run), "partial");
 }
+
+#[test]
+fn avoiding_the_last_pool_does_not_strand_a_step() {
+    let sandbox = Sandbox::new();
+    let run =
+        sandbox.finish(json!({ "steps": [{ "id": "look", "prompt": "sh: echo Seen." }] }), &[]);
+    sandbox.json(&["workflow", "step", "rerun", &run, "look", "--avoid", "fake"]);
+    assert_eq!(sandbox.settle(&run), "partial");
+    sandbox.json(&["workflow", "step", "rerun", &run, "look"]);
+    assert_eq!(sandbox.settle(&run), "completed");
+}
