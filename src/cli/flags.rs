@@ -37,7 +37,7 @@ fn dollars(text: &str) -> Result<f64, String> {
 }
 
 /// The next time that the clock shows `07:00`, a span from now such as `8h`, or a full time.
-fn future_time(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+pub fn future_time(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let next_clock = || {
         let today = now.with().time(civil::Time::strptime("%H:%M", text).ok()?).build().ok()?;
         Some(if today > *now { today } else { today.tomorrow().ok()? }.timestamp())

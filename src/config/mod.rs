@@ -157,7 +157,7 @@ impl Config {
     }
 
     /// A misspelt pool would otherwise lose its reserve or its hold in silence.
-    fn orphan_pools(&self) -> Vec<ConfigError> {
+    pub fn orphan_pools(&self) -> Vec<ConfigError> {
         let problem = |(name, pool): (&String, &PoolSettings)| {
             let provider = name.split(':').next().unwrap_or(name);
             let why = match self.connector(provider) {

@@ -83,6 +83,12 @@ impl Launch {
         }));
 
         let config = Arc::new(Config::load(home.path())?);
+        // The run would spend the reserve that a misspelt pool was meant to keep. With a broken
+        // connector, though, its pool is only missing, and the others must still work.
+        let orphans = config.orphan_pools();
+        if orphans.len() == config.problems.len() {
+            orphans.into_iter().try_for_each(Err)?;
+        }
         let planner = settings.planning.as_ref().map(|planning| &planning.planner);
         for pool in planner.into_iter().chain([&settings.worker]).filter_map(|it| it.pool.as_ref())
         {

@@ -140,7 +140,8 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         let distance = strsim::osa_distance(&name, &folded);
         let shared = name.len().min(folded.len());
         let shortened = shared >= 3 && (name.starts_with(&folded) || folded.starts_with(&name));
-        (shortened || distance <= name.len().max(folded.len()) / 3).then_some((distance, candidate))
+        (shortened || distance <= (name.len().max(folded.len()) + 1) / 3)
+            .then_some((distance, candidate))
     });
     close.min().map(|(_, candidate)| candidate)
 }

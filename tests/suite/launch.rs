@@ -179,6 +179,10 @@ fn bad_input_exits_2_before_anything_is_created() {
             .stderr
             .contains("git repository")
     );
+    let config = sandbox.home.join("config.toml");
+    crate::harness::write(&config, "[pools.fak]\nreserve_pct = 30");
+    assert!(sandbox.run(&["workflow", "goal", "g"]).exits(2).stderr.contains("named fak"));
+    std::fs::remove_file(config).unwrap();
     let avoid = ["run", "--lane", "analyze", "--avoid-provider", "claude", "look"];
     assert!(sandbox.run(&avoid).exits(2).stderr.contains("there is claude-code"));
     assert!(!sandbox.home.join("workflows").exists());

@@ -150,7 +150,15 @@ fn a_live_run_obeys_a_new_hold_and_wakes_when_it_is_lifted() {
     sandbox.agent("fake", &format!("echo x >> $SANDBOX/calls; {HOLD}; echo Done."));
     let run = sandbox.launch(steps(2), &["--on-quota", "wait", "--concurrency", "1"]);
     sandbox.wait_for_file("calls");
-    sandbox.json(&["strategy", "hold", "fake", "--until", "3h"]);
+    sandbox.json(&[
+        "strategy",
+        "hold",
+        "fake",
+        "--until",
+        &(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(3))
+            .strftime("%H:%M")
+            .to_string(),
+    ]);
     sandbox.release();
     wait_for("the step to sleep", || sandbox.statuses(&run) == "s0:succeeded s1:waiting");
     sandbox.json(&["strategy", "unhold", "fake"]);

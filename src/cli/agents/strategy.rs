@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 use toml_edit::Value;
 
-use crate::cli::flags::one_of;
+use crate::cli::flags::{future_time, one_of};
 use crate::cli::{Context, Error, Exit, Outcome};
 use crate::config::{edit, parse_moment, settings_file};
 use crate::program::{Effort, Reasoning};
@@ -65,7 +65,7 @@ enum Verb {
     #[command(after_help = "Example:\n  bullswarm strategy hold codex --until 2h")]
     Hold {
         pool: String,
-        /// A time such as 2027-01-09T07:00, or a wait such as 90m, 2h or 3d
+        /// A time such as 07:00 or 2027-01-09T07:00, or a wait such as 90m, 2h or 3d
         #[arg(long, value_name = "WHEN", value_parser = moment)]
         until: Option<Timestamp>,
     },
@@ -109,8 +109,13 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 fn moment(text: &str) -> Result<Timestamp, String> {
-    let ahead = text.parse::<Span>().and_then(|span| ZonedDateTime::now().checked_add(span));
-    let at = ahead.map(|at| at.timestamp()).or_else(|_| parse_moment(text))?;
+    // As a span, 07:00 would be seven hours.
+    let span = if text.contains(':') { "" } else { text };
+    let ahead = span.parse::<Span>().and_then(|span| ZonedDateTime::now().checked_add(span));
+    let at = ahead
+        .map(|at| at.timestamp())
+        .or_else(|_| future_time(text, &ZonedDateTime::now()))
+        .or_else(|_| parse_moment(text))?;
     Timestamp::from_second(at.as_second()).map_err(|error| error.to_string())
 }
 
