@@ -15,4 +15,9 @@ if [[ ! -x $BULLSWARM_TEST_AGENTS/bin/opencode ]]; then
   "$here/install.sh" "$BULLSWARM_TEST_AGENTS"
 fi
 cd "$here/../.."
-exec cargo test --locked --test suite -- --ignored "real::${1-}"
+skip=()
+if [[ ! -x $BULLSWARM_TEST_AGENTS/bin/command-code ]]; then
+  echo "Command Code needs Node.js 22, so its test is left out." >&2
+  skip=(--skip command_code)
+fi
+exec cargo test --locked --test suite -- --ignored "${skip[@]}" "real::${1-}"

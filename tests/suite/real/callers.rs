@@ -36,11 +36,18 @@ fn claude_code_delegates_a_task_to_codex_over_mcp() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn the_installed_skill_reaches_each_clis_model() {
-    for pool in super::POOLS.into_iter().filter(|&pool| pool != "command-code") {
+    let sessions = [
+        ("claude-code", "claude -p"),
+        ("codex", "codex exec --skip-git-repo-check"),
+        ("opencode", "opencode run"),
+        ("gemini", "gemini --skip-trust -m gemini-2.5-pro"),
+        ("qwen", "qwen"),
+        ("copilot", "copilot"),
+    ];
+    for (pool, session) in sessions {
         let real = Real::new(&[pool]);
-        let script = format!(
-            "bullswarm integrate install --yes --agents {pool} && bullswarm provider probe {pool}"
-        );
+        let script =
+            format!("bullswarm integrate install --yes --agents {pool} && echo Hello. | {session}");
         Ran::of(
             &mut real.any_inside(json!([{"turns": [{"text": "PONG"}]}]), &["sh", "-c", &script]),
         )

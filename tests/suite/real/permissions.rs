@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Real, attempts, installed};
+use super::{Real, attempts};
 
 /// A call of the CLI's own tool that reads `path`, or writes it.
 pub fn tool(pool: &str, path: &str, writes: bool) -> Value {
@@ -137,9 +137,6 @@ fn copilot() {
 #[test]
 #[ignore = "needs the real CLIs"]
 fn command_code_only_reads() {
-    if !installed().join("bin/command-code").exists() {
-        return eprintln!("skipped: Command Code needs Node.js 22");
-    }
     assert_eq!(abilities(&Real::new(&["command-code"]), "command-code", "analyze"), ALL[..1]);
 }
 
