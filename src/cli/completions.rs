@@ -6,7 +6,6 @@ use clap::CommandFactory;
 
 use super::{Cli, Exit, Outcome};
 
-/// Print a shell's completion script
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm completions zsh > ~/.zfunc/_bullswarm")]
 pub struct Args {

@@ -106,7 +106,7 @@ impl From<CapFlags> for Caps {
     }
 }
 
-/// How workers are treated, in `run` and `workflow goal` alike.
+// How workers are treated, in `run` and `workflow goal` alike.
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Workers")]
 pub struct WorkerFlags {
@@ -144,7 +144,7 @@ impl From<WorkerFlags> for Settings {
     }
 }
 
-/// The settings of `workflow goal`, which `plan contract` and `plan validate` accept too.
+// The settings of `workflow goal`, which `plan contract` and `plan validate` accept too.
 #[derive(Debug, clap::Args)]
 pub struct GoalFlags {
     /// A command that must pass on the finished work (repeatable)

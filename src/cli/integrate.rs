@@ -18,7 +18,6 @@ const SKILL: &str = include_str!("../../skill/SKILL.md");
 /// Begins the file's last line. The checksum after it tells our file from one that was edited.
 const SEAL: &str = "<!-- Installed by `bullswarm integrate`, which leaves it alone once edited: ";
 
-/// Teach your agent CLIs to call Bullswarm, with a short skill
 #[derive(Debug, clap::Args)]
 #[command(after_help = "A file that Bullswarm didn't write, or that you edited, is never changed.
 

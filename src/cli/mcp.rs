@@ -20,7 +20,6 @@ use crate::run::{Caps, OnQuota, Request, Settings};
 use crate::store::{self, Home, RunDir};
 use crate::view::{RunDocument, RunList, receipt, report};
 
-/// Serve runs as tools to an agent, over stdio
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  claude mcp add bullswarm -- bullswarm mcp")]
 pub struct Args {}

@@ -39,27 +39,41 @@ pub struct Cli {
     verb: Option<Verb>,
 }
 
+// Deferred, so that a command pays only for building its own arguments.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Verb {
+    /// Open the dashboard
     Tui(tui::Args),
+    /// Give one task to the agent with quota to spare, and judge what it did
     Run(Box<run::Args>),
     /// Start, follow and steer runs of many steps
     Workflow {
         #[command(subcommand)]
         verb: Option<workflow::Verb>,
     },
+    /// List runs, or look at one
     Runs(workflow::runs::Args),
+    /// Show each pool's quota, its work in flight and who is next in line
     Pools(agents::pools::Args),
+    /// Choose models, reserves and holds for each pool
     Strategy(agents::strategy::Args),
+    /// List, check, write and try connectors
     Provider(agents::provider::Args),
+    /// Check the agent CLIs, their sign-ins and sandboxes, git, the home and the terminal
     Doctor(agents::doctor::Args),
+    /// Write a commented config.toml, unless there is one. Bullswarm also works without it
     Setup(agents::setup::Args),
     /// See what the home holds, and free its space
     #[command(subcommand)]
     Home(home::Verb),
+    /// Tour the product on a live run. It needs no agent CLI, and touches nothing of yours
     Demo(demo::Args),
+    /// Serve runs as tools to an agent, over stdio
     Mcp(mcp::Args),
+    /// Teach your agent CLIs to call Bullswarm, with a short skill
     Integrate(integrate::Args),
+    /// Print a shell's completion script
     Completions(completions::Args),
     /// Print the manual page
     #[command(after_help = "Example:\n  bullswarm man | man -l -")]

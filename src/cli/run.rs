@@ -14,7 +14,6 @@ use crate::store::{Reader, RunDir, stream};
 use crate::view::report;
 use crate::view::units::{dotted, duration};
 
-/// Give one task to the agent with quota to spare, and judge what it did
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exits 0 only when the task passed by its facts.
 

@@ -13,7 +13,6 @@ use crate::view::{Observed, RunDocument, RunList};
 const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
 const FRAME_SIZE: (u16, u16) = (100, 30);
 
-/// Open the dashboard
 #[derive(Debug, Default, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm tui

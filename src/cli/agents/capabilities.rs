@@ -10,7 +10,6 @@ use crate::config::{Account, Config};
 use crate::program::{self, Effort, Lane, Reasoning};
 use crate::view::{PoolView, QuotaView};
 
-/// Print the pools, lanes, models, meters and limits, as JSON
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm workflow capabilities")]
 pub struct Args {}

@@ -15,7 +15,6 @@ use crate::config::{Account, Config, Machine, settings_file};
 use crate::program::Lane;
 use crate::view::{Glyphs, Mark};
 
-/// Check the agent CLIs, their sign-ins and sandboxes, git, the home and the terminal
 #[derive(Debug, clap::Args)]
 #[command(after_help = "It calls no model, and exits 1 when a check fails.
 

@@ -9,7 +9,6 @@ use crate::agent;
 use crate::cli::{Context, Exit, Outcome, block_on};
 use crate::view::{PoolView, QuotaView, units};
 
-/// Show each pool's quota, its work in flight and who is next in line
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  bullswarm pools\n  bullswarm pools --pool codex --force --json"

@@ -21,7 +21,6 @@ use crate::view::units;
 
 const PROBE_TASK: &str = "Reply with the single word PONG. Use no tool.\n";
 
-/// List, check, write and try connectors
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]

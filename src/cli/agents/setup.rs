@@ -9,7 +9,6 @@ use crate::cli::{Context, Exit, Outcome};
 use crate::config::{edit, settings_file};
 use crate::store::Home;
 
-/// Write a commented config.toml, unless there is one. Bullswarm also works without it
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm setup")]
 pub struct Args {

@@ -14,7 +14,6 @@ use crate::route::{Demand, Pool, Window};
 use crate::run::AppliedReasoning;
 use crate::store::Home;
 
-/// Choose models, reserves and holds for each pool
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]

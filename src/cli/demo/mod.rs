@@ -34,7 +34,6 @@ const PROJECT: [(&str, &str); 4] = [
     ("README.md", "# Durations\n\n`parse 2s` prints `2000`, and `format 2000` prints `2s`.\n"),
 ];
 
-/// Tour the product on a live run. It needs no agent CLI, and touches nothing of yours
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm demo --keep")]
 pub struct Args {

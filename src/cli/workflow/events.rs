@@ -5,7 +5,6 @@ use crate::cli::{Context, Error, Exit, Outcome};
 use crate::program::Id;
 use crate::run::Record;
 
-/// Print a run's journal, as JSON
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm workflow events k6zkba --after 20")]
 pub struct Args {

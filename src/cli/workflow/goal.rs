@@ -15,7 +15,6 @@ use crate::run::{Request, Run, RunStatus};
 use crate::store::{Lease, RunDir};
 use crate::view::{self, receipt};
 
-/// Start a run: from a goal alone, or from a program that you wrote
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow goal \"fix the failing tests\" --cwd . --check \"cargo test\"
@@ -41,7 +40,7 @@ pub struct Args {
 const PLANNER_FLAGS: [&str; 5] =
     ["orchestrator", "orchestrator_model", "planner_reasoning", "scout", "approve_plan"];
 
-/// Where the kernel runs, and what this terminal does meanwhile.
+// Where the kernel runs, and what this terminal does meanwhile.
 #[derive(Debug, clap::Args)]
 #[group(multiple = false)]
 struct Mode {
@@ -73,7 +72,6 @@ impl Args {
     }
 }
 
-/// Lift a pause, revive a dead kernel, or retry the steps that failed through no fault of the work
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow resume k6zkba

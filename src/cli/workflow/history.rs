@@ -7,7 +7,6 @@ use crate::view::report::{History, Scope};
 
 const USAGE: &str = "bullswarm workflow history <run> [step or phase] [--agents]";
 
-/// Print every change of status in a run, and why it happened
 #[derive(Debug, clap::Args)]
 #[command(override_usage = USAGE, after_help = "Times are in UTC.
 

@@ -21,32 +21,50 @@ pub use request::{PATIENCE, cancel};
 
 use super::{Context, Outcome};
 
+// Deferred, so that a command pays only for building its own arguments.
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
+    /// Start a run: from a goal alone, or from a program that you wrote
     Goal(Box<goal::Args>),
+    /// Open the dashboard
     Tui(super::tui::Args),
+    /// Print a run's notable events as they happen, then its outcome
     Watch(watch::Args),
+    /// List runs, or look at one
     Runs(runs::Args),
     /// Write and check programs
     #[command(subcommand)]
     Plan(plan::Verb),
+    /// Print every change of status in a run, and why it happened
     History(history::Args),
     /// Inspect one step
     #[command(subcommand)]
     Action(action::Verb),
+    /// Wait until some steps, gates or loops have settled, or the whole run has
     Wait(wait::Args),
+    /// Print a run's journal, as JSON
     Events(events::Args),
+    /// Pass a gate, or decide about a loop that is out of rounds
     Continue(request::Continue),
+    /// Append steps, gates or loops to a run, and reopen it if it has finished
     Add(request::Add),
+    /// Leave guidance for the planner's next turn. No worker is interrupted
     Steer(request::Steer),
     /// Rerun, accept, restart or revalidate one step
     #[command(subcommand)]
     Step(step::Verb),
+    /// Start nothing more, and stop once the running steps have ended
     Pause(request::Pause),
+    /// Lift a pause, revive a dead kernel, or retry the steps that failed through no fault of the work
     Resume(goal::Resume),
+    /// Stop a run and its workers
     Cancel(request::Cancel),
+    /// Run the failed and unstarted steps again, and nothing that succeeded
     Redrive(request::Redrive),
+    /// Return a stopped run's workspace to how it was before a step
     Rewind(rewind::Args),
+    /// Print the pools, lanes, models, meters and limits, as JSON
     Capabilities(super::agents::capabilities::Args),
 }
 

@@ -40,7 +40,7 @@ impl Verb {
     }
 }
 
-/// The goal that a program is for, as `workflow goal` would be given it.
+// The goal that a program is for, as `workflow goal` would be given it.
 #[derive(Debug, clap::Args)]
 struct Intent {
     /// Its numbered items are requirements that steps can name

@@ -16,7 +16,7 @@ use crate::view::receipt;
 /// How long a request waits for a kernel's answer before it is reported as queued.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-/// The run that a request is for.
+// The run that a request is for.
 #[derive(Debug, clap::Args)]
 pub struct Target {
     /// The run's id or short id
@@ -81,7 +81,7 @@ fn refused(dir: &RunDir, request: &Request, error: ControlError) -> Error {
     }))
 }
 
-/// The flags of a recovery verb, which previews until it is told to apply.
+// The flags of a recovery verb, which previews until it is told to apply.
 #[derive(Debug, clap::Args)]
 pub struct Recovery {
     /// Do it, instead of showing what would be done
@@ -102,7 +102,6 @@ impl Recovery {
     }
 }
 
-/// Stop a run and its workers
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm workflow cancel k6zkba")]
 pub struct Cancel {
@@ -127,7 +126,6 @@ pub fn cancel(cx: &Context, dir: &RunDir, patience: Duration) -> Outcome {
     Ok(Exit::Success)
 }
 
-/// Start nothing more, and stop once the running steps have ended
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bullswarm workflow pause k6zkba --now")]
 pub struct Pause {
@@ -144,7 +142,6 @@ impl Pause {
     }
 }
 
-/// Pass a gate, or decide about a loop that is out of rounds
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow continue k6zkba approve
@@ -165,7 +162,6 @@ impl Continue {
     }
 }
 
-/// Append steps, gates or loops to a run, and reopen it if it has finished
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow add k6zkba --steps part.json
@@ -198,7 +194,6 @@ impl Add {
     }
 }
 
-/// Leave guidance for the planner's next turn. No worker is interrupted
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Example:\n  bullswarm workflow steer k6zkba --message \"Prefer focused tests\""
@@ -221,7 +216,6 @@ impl Steer {
     }
 }
 
-/// Run the failed and unstarted steps again, and nothing that succeeded
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow redrive k6zkba

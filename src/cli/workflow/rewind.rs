@@ -9,7 +9,6 @@ use crate::store::short_id;
 use crate::view::receipt::merged;
 use crate::view::units::count;
 
-/// Return a stopped run's workspace to how it was before a step
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "The present files are saved first, and the command that brings them back is printed.

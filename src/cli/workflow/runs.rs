@@ -3,7 +3,6 @@
 use super::{list, result, show};
 use crate::cli::{Context, Outcome};
 
-/// List runs, or look at one
 #[derive(Debug, clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 #[command(after_help = "Examples:

@@ -7,7 +7,6 @@ use crate::control::{self, WaitStatus, Waited};
 use crate::run::{Node, RunStatus};
 use crate::view::{self, units::dotted};
 
-/// Wait until some steps, gates or loops have settled, or the whole run has
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Exits 0 when they settled well, 1 when one failed or the run stopped short,

@@ -30,7 +30,6 @@ enum Until {
     Outcome,
 }
 
-/// Print a run's notable events as they happen, then its outcome
 #[derive(Debug, clap::Parser)]
 #[command(after_help = "Examples:
   bullswarm workflow watch k6zkba
