@@ -42,6 +42,11 @@ impl<K: Clone + PartialEq> List<K> {
         Self { is_log: true, ..Self::new(pane) }
     }
 
+    /// The selected key. Unlike [`List::place`], it needs no list of all the keys.
+    pub fn key(&self) -> Option<&K> {
+        self.selected.as_ref().map(|(key, _)| key)
+    }
+
     pub fn place(&self, keys: &[K]) -> Option<usize> {
         let last = keys.len().checked_sub(1)?;
         match &self.selected {

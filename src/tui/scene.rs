@@ -128,6 +128,6 @@ impl Scene<'_> {
     /// Whether a list keeps the row that these words describe.
     pub fn passes(&self, words: &[&str]) -> bool {
         let found = |wanted| words.iter().any(|text| super::text::contains(text, wanted));
-        self.query.split_whitespace().all(found)
+        self.query.is_empty() || self.query.split_whitespace().all(found)
     }
 }

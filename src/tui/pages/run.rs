@@ -53,7 +53,7 @@ impl RunPage {
 
     fn enter(&mut self, scene: &Scene, view: &RunView) -> Reaction {
         let working = view.live.iter().find(|agent| agent.role != Role::Planner);
-        let step = self.activity.selected(scene, view).or(working.map(|agent| &agent.action_id));
+        let step = self.activity.selected(view).or(working.map(|agent| &agent.action_id));
         match (self.pane(scene, view), self.phase(view), step) {
             (Pane::Timeline, _, Some(step)) => open_step(view, step),
             (Pane::List | Pane::Timeline, Some(phase), _) => {
@@ -104,7 +104,7 @@ impl Page for RunPage {
 
     fn focus(&self, scene: &Scene) -> Focus {
         let step = scene.data.view(&self.run).and_then(|view| match self.pane(scene, view) {
-            Pane::Timeline => self.activity.selected(scene, view),
+            Pane::Timeline => self.activity.selected(view),
             Pane::List => {
                 self.phase(view).filter(|it| it.steps.len() == 1 && self.has_moved)?.steps.first()
             }

@@ -54,6 +54,14 @@ impl RunsPage {
     }
 
     fn selected<'a>(&self, scene: &Scene<'a>) -> Option<Entry<'a>> {
+        // This is asked many times a frame, so the usual case lists nothing.
+        if let Some((run, None)) = self.list.key()
+            && self.query.is_empty()
+            && scene.query.is_empty()
+            && let Some(row) = scene.data.row(run)
+        {
+            return Some(Entry::Run(row));
+        }
         let (entries, keys) = entries(scene);
         let place = if self.query == scene.query { self.list.place(&keys)? } else { 0 };
         entries.get(place).copied()

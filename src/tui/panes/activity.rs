@@ -53,9 +53,10 @@ impl Activity {
     }
 
     /// The step that the selected line is about.
-    pub fn selected<'a>(&self, scene: &Scene, view: &'a RunView) -> Option<&'a Id> {
-        let (moments, keys) = moments(scene, view);
-        moments[self.timeline.place(&keys)?].action_id.as_ref()
+    pub fn selected<'a>(&self, view: &'a RunView) -> Option<&'a Id> {
+        let &(sequence, kind) = self.timeline.key()?;
+        let from = view.timeline.partition_point(|moment| moment.sequence < sequence);
+        view.timeline[from..].iter().find(|moment| moment.kind == kind)?.action_id.as_ref()
     }
 
     pub fn draw(
