@@ -188,7 +188,7 @@ impl Server {
 
 fn summary(dir: RunDir) -> Value {
     let (seen, commands) = (Loaded::open(dir).seen, control::commands());
-    report::summary(&seen, &report::result(seen.run(), &seen.dir, &commands), &commands)
+    report::summary(&seen, None, &commands)
 }
 
 #[tool_router]

@@ -38,6 +38,6 @@ pub use request::*;
 pub use routing::*;
 pub use settings::*;
 pub use state::*;
-pub use text::{Text, some_of};
+pub use text::{Text, count, some_of};
 pub use usage::*;
 pub use worked::*;

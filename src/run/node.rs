@@ -5,15 +5,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use strum::Display;
+use strum::{Display, IntoStaticStr};
 
-use super::{Attempt, Failure, FailureKind, StepEnd, Text};
+use super::{Attempt, Failure, FailureKind, Rollup, StepEnd, Text};
 use crate::program::{Gate, Id, Loop, Step};
 
 /// A node's place in [`Run::nodes`](super::Run::nodes), which is its order of declaration.
 pub type Index = usize;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -229,6 +230,17 @@ impl StepRun {
 
     pub fn retries_spent(&self) -> u32 {
         self.current().iter().filter_map(Attempt::retry).map(|retry| u32::from(retry.spent)).sum()
+    }
+
+    /// The sum over all its attempts.
+    pub fn usage(&self) -> Rollup {
+        let mut rollup = Rollup::default();
+        for worked in self.attempts.iter().filter_map(Attempt::worked) {
+            if let Some(usage) = &worked.usage {
+                rollup.add(usage, worked.wall_sec);
+            }
+        }
+        rollup
     }
 
     /// The worktree that holds the unmerged work of its last ended attempt.

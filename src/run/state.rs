@@ -143,6 +143,11 @@ impl Run {
         self.steps().filter(move |(_, step)| step.role == role)
     }
 
+    /// Every attempt, step by step.
+    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.steps().flat_map(|(_, step)| &step.attempts)
+    }
+
     pub fn transitions(&self) -> &[Transition] {
         &self.graph.transitions
     }

@@ -40,6 +40,11 @@ impl Text {
     }
 }
 
+/// `1 step`, `2 steps`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The first few of a list, for a one-line message.
 pub fn some_of(items: &[impl ToString]) -> String {
     const SHOWN: usize = 5;

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+pub use crate::run::count;
+
 /// `44s`, `4m12s`, `2h05m`, `3d4h`.
 pub fn duration(seconds: f64) -> String {
     match seconds.max(0.0) as u64 {
@@ -44,11 +46,6 @@ pub fn short_number(count: u64) -> String {
         1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
-}
-
-/// `1 step`, `2 steps`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Joins the parts that aren't empty with a middle dot.

@@ -46,10 +46,12 @@ impl Args {
             stored.as_ref().and_then(report::saved_rounds).map(|it| cx.out.text(it)).transpose()?;
             return Ok(Exit::success_if(run.status == RunStatus::Completed));
         }
-        let result = stored.unwrap_or_else(|| report::result(run, &seen.dir, &commands));
-        match self.summary {
-            true => cx.out.json_line(&report::summary(seen, &result, &commands))?,
-            false => cx.out.document(&result)?,
+        match stored {
+            _ if self.summary => {
+                cx.out.json_line(&report::summary(seen, stored.as_ref(), &commands))?
+            }
+            Some(stored) => cx.out.document(&stored)?,
+            None => cx.out.document(&report::result(run, &seen.dir, &commands))?,
         }
         Ok(Exit::Success)
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::items;
-use super::result::action_row;
+use super::row::ActionRow;
 use crate::run::{Body, Node};
 use crate::view::receipt::merged;
 use crate::view::{AttemptView, Observed, StepView};
@@ -15,7 +15,7 @@ pub fn action(seen: &Observed, node: &Node) -> Value {
     let (record, definition) = match &node.body {
         Body::Step(step) => {
             let status = json!({ "status": view.status });
-            (merged(action_row(run, &seen.dir, node, step), status), json!(step.def))
+            (merged(json!(ActionRow::new(run, &seen.dir, node, step)), status), json!(step.def))
         }
         Body::Gate(gate) => (json!(view), json!(gate)),
         Body::Loop(looping) => (json!(view), json!(looping.def)),

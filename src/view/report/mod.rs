@@ -1,13 +1,16 @@
 //! What a caller reads once a run has stopped: the result, its summary, the verdict, the history.
 
 mod action;
+mod fit;
 mod handback;
 mod history;
 mod result;
+mod row;
 mod summary;
 mod tally;
 mod text;
 mod verdict;
+mod workspace;
 
 use serde_json::Value;
 

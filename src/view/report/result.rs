@@ -1,47 +1,92 @@
 //! The result envelope: everything a caller needs to know of a finished run.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::handback::Handback;
+use super::row::{ActionRow, Bytes, Heading};
+use super::workspace::workspace;
 use super::{actions, sparse};
+use crate::program::Id;
 use crate::run::{
-    Attempt, Changes, Entry, LoopRun, Node, Release, RequirementStatus, Role, Rollup, Run, Status,
-    StepRun, Text,
+    Entry, LoopRun, Node, Release, RequirementStatus, Rollup, Run, RunStatus, Status, Text, count,
 };
 use crate::store::RunDir;
-use crate::view::units::count;
 use crate::view::{Commands, Origin};
 
-pub fn result(run: &Run, dir: &RunDir, commands: &Commands) -> Value {
-    let rows: Vec<_> = actions(run).map(|(node, step)| action_row(run, dir, node, step)).collect();
-    let loops: Vec<_> = run.nodes().iter().filter_map(|node| loop_row(run, node)).collect();
+/// Whatever grows with the number of steps borrows from the run.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope<'a> {
+    schema_version: &'static str,
+    run_id: &'a Id,
+    short_id: &'a Id,
+    intent_id: String,
+    goal: &'a str,
+    status: RunStatus,
+    verified: bool,
+    reason: &'a Option<Text>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    loops: Vec<Value>,
+    execution_mode: &'static str,
+    workspace: Value,
+    requirements: Vec<Value>,
+    pub(super) actions: Vec<ActionRow<'a>>,
+    pub(super) gaps: Option<Gaps<'a>>,
+    pub(super) usage: Usage<'a>,
+    finished_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handback: Option<Handback>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Gaps<'a> {
+    schema_version: &'static str,
+    intent_id: String,
+    program_revision: u32,
+    summary: String,
+    requirements: Vec<Value>,
+    actions: Vec<Heading<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Usage<'a> {
+    total: Option<u64>,
+    by_pool: BTreeMap<&'a Text, u64>,
+    bytes: Value,
+    pub steps: IndexMap<&'a Id, Rollup>,
+    totals: &'a Rollup,
+}
+
+pub fn result<'a>(run: &'a Run, dir: &RunDir, commands: &Commands) -> Envelope<'a> {
+    let rows = actions(run).map(|(node, step)| ActionRow::new(run, dir, node, step));
+    let rows: Vec<_> = rows.collect();
     let is_settled = run.verified && run.unread_steering().next().is_none();
-    let envelope = json!({
-        "schemaVersion": "bullswarm.workflow.result.v2",
-        "runId": run.start.run_id,
-        "shortId": run.start.short_id,
-        "intentId": intent_id(run),
-        "goal": run.start.goal,
-        "status": run.status,
-        "verified": run.verified,
-        "reason": run.reason,
-        "loops": (!loops.is_empty()).then_some(loops),
-        "executionMode": "program",
-        "workspace": workspace(run),
-        "requirements": run.ledger.iter().map(requirement_row).collect::<Vec<_>>(),
-        "actions": null,
-        "gaps": (!run.verified).then(|| gaps(run)),
-        "usage": usage(run, &rows),
-        "finishedAt": run.finished_at,
-        "handback": (!is_settled).then(|| Handback::new(run, Origin::Native, commands)),
-    });
-    let mut envelope = sparse(envelope, &["loops", "handback"]);
-    envelope["actions"] = rows.into();
-    envelope
+    Envelope {
+        schema_version: "bullswarm.workflow.result.v2",
+        run_id: &run.start.run_id,
+        short_id: &run.start.short_id,
+        intent_id: intent_id(run),
+        goal: &run.start.goal,
+        status: run.status,
+        verified: run.verified,
+        reason: &run.reason,
+        loops: run.nodes().iter().filter_map(|node| loop_row(run, node)).collect(),
+        execution_mode: "program",
+        workspace: workspace(run),
+        requirements: run.ledger.iter().map(requirement_row).collect(),
+        gaps: (!run.verified).then(|| gaps(run)),
+        usage: usage(run, &rows),
+        actions: rows,
+        finished_at: run.finished_at,
+        handback: (!is_settled).then(|| Handback::new(run, Origin::Native, commands)),
+    }
 }
 
 /// The same for every run of one goal in one directory.
@@ -96,55 +141,6 @@ fn loop_row(run: &Run, node: &Node) -> Option<Value> {
     Some(sparse(row, &["findings"]))
 }
 
-fn attempts(run: &Run) -> impl Iterator<Item = &Attempt> {
-    run.steps().flat_map(|(_, step)| &step.attempts)
-}
-
-/// What the run left in its workspace. Work in a tree that was never merged isn't there.
-pub(super) fn changes(run: &Run) -> Changes {
-    let standing = run.steps().flat_map(|(_, step)| &step.attempts[step.first_standing..]);
-    let mut landed: Vec<_> =
-        standing.filter(|it| it.tree.is_none() || it.status() == Status::Succeeded).collect();
-    landed.sort_by_key(|attempt| attempt.sequence);
-    landed.into_iter().filter_map(Attempt::changes).collect()
-}
-
-/// The worktrees that hold unmerged work, with their steps.
-pub(super) fn kept_trees(run: &Run) -> BTreeMap<&Path, &str> {
-    let mut ended: Vec<_> = attempts(run)
-        .filter_map(|it| Some((it.sequence, it.tree.as_deref()?, it.end.as_ref()?)))
-        .collect();
-    ended.sort_by_key(|(sequence, ..)| *sequence);
-    let latest: BTreeMap<_, _> = ended.into_iter().map(|(_, tree, end)| (tree, end)).collect();
-    latest
-        .into_iter()
-        .filter(|(_, end)| end.kept_tree.is_some())
-        .map(|(tree, end)| (tree, &*end.action_id))
-        .collect()
-}
-
-fn workspace(run: &Run) -> Value {
-    let Changes { files, unattributed, skipped, .. } = changes(run);
-    let mut changed: Vec<&Text> =
-        files.iter().chain(&unattributed).map(|file| &file.path).collect();
-    changed.sort();
-    changed.dedup();
-    let kept: Vec<_> = kept_trees(run)
-        .into_iter()
-        .map(|(path, step)| json!({ "actionId": step, "path": path }))
-        .collect();
-    let workspace = json!({
-        "cwd": run.start.cwd,
-        "changedFiles": changed,
-        "baselineChangedFiles": run.start.uncommitted,
-        "warnings": skipped,
-        "branch": run.settings().branch,
-        "worktree": run.start.worktree,
-        "keptTrees": (!kept.is_empty()).then_some(kept),
-    });
-    sparse(workspace, &["branch", "worktree", "keptTrees"])
-}
-
 fn requirement_row(entry: &Entry) -> Value {
     let evidence = entry.current().into_iter().map(|recorded| {
         let verdict = &recorded.verdict;
@@ -173,126 +169,44 @@ fn requirement_row(entry: &Entry) -> Value {
     sparse(row, &["accepted"])
 }
 
-fn rollup(step: &StepRun) -> Rollup {
-    let mut rollup = Rollup::default();
-    for worked in step.attempts.iter().filter_map(Attempt::worked) {
-        if let Some(usage) = &worked.usage {
-            rollup.add(usage, worked.wall_sec);
-        }
-    }
-    rollup
-}
-
-pub(super) fn action_row(run: &Run, dir: &RunDir, node: &Node, step: &StepRun) -> Value {
-    let latest = step.latest();
-    let pick = latest.and_then(|attempt| attempt.start.pick.as_ref());
-    let refused = step.end.as_ref().filter(|end| !end.route_candidates.is_empty());
-    let refused =
-        refused.and_then(|end| Some((&end.failure.as_ref()?.message, &end.route_candidates)));
-    let (route_why, candidates) = refused.or(pick.map(|it| (&it.why, &it.candidates))).unzip();
-    let worked = latest.filter(|attempt| attempt.receipt.is_some());
-    let acceptance = step.acceptance.as_ref().map(|it| {
-        let requirements = (!it.requirements.is_empty()).then_some(&it.requirements);
-        let choice = json!({
-            "evidence": "choice", "reason": it.reason, "at": it.at,
-            "attemptId": latest.map(Attempt::id), "failureKind": it.failure_kind,
-            "requirements": requirements,
-        });
-        sparse(choice, &["requirements"])
-    });
-    let row = json!({
-        "id": node.id,
-        "purpose": step.def.purpose(),
-        "status": node.status,
-        "outputFile": worked.map(|attempt| dir.attempt(&node.id, attempt.start.attempt).out()),
-        "artifactIds": [],
-        "reasoning": pick.map(|pick| &pick.reasoning),
-        "kind": null,
-        "role": (step.role != Role::Work).then_some(step.role),
-        "parent": step.item.as_ref().map(|_| &run.declared(node).id),
-        "item": step.item,
-        "skipped": step.skipped(),
-        "acceptance": acceptance,
-        "returnedEarly": latest.and_then(|it| it.judgement()?.returned_early.as_ref()),
-        "commit": latest.and_then(|it| it.end.as_ref()?.commit.as_ref()),
-        "bytes": bytes(run, step),
-        "usage": rollup(step),
-        "routeWhy": route_why,
-        "routeCandidates": candidates,
-        "failure": node.failure,
-    });
-    let optional = ["role", "parent", "item", "skipped", "acceptance", "returnedEarly", "commit"];
-    let mut row = sparse(row, &optional);
-    if !step.def.evidence.is_empty() && !step.is_group() {
-        row["evidenceResults"] =
-            json!(latest.and_then(|it| it.judgement()?.evidence_results.as_ref()));
-    }
-    if step.def.answer.is_some() {
-        let attempt_id = latest.map(Attempt::id);
-        row["answer"] =
-            json!(run.answer(node).map(|value| json!({ "attemptId": attempt_id, "value": value })));
-    }
-    row
-}
-
-fn bytes(run: &Run, step: &StepRun) -> Value {
-    let output = |step: &StepRun| Some(step.latest()?.worked()?.out_bytes);
-    let task = step.latest().and_then(|attempt| attempt.receipt.as_ref()?.task_bytes);
-    let prompt = step.def.prompt.as_ref().map(|prompt| prompt.len() as u64);
-    let dependencies = step.def.depends_on.iter().filter_map(|id| run.node(id));
-    let inputs = dependencies.flat_map(|it| run.leaves(it)).filter_map(|(_, step)| output(step));
-    json!({
-        "taskFile": task,
-        "authorPrompt": prompt,
-        "kernel": task.zip(prompt).map(|(task, prompt)| task.saturating_sub(prompt)),
-        "dependencyInputs": step.latest().map(|_| inputs.sum::<u64>()),
-        "output": output(step),
-    })
-}
-
-fn gaps(run: &Run) -> Value {
+fn gaps(run: &Run) -> Gaps<'_> {
     let open = run.ledger.iter().filter(|entry| entry.status() != RequirementStatus::Passed);
-    let open: Vec<_> = open.map(requirement_row).collect();
-    let broken = actions(run)
-        .filter(|(node, _)| node.status.is_broken() || node.status == Status::Interrupted);
-    let broken: Vec<_> = broken
-        .map(|(node, step)| {
-            let (purpose, Node { id, status, failure, .. }) = (step.def.purpose(), node);
-            json!({ "id": id, "purpose": purpose, "status": status, "failure": failure })
-        })
-        .collect();
-    let (requirements, steps) = (count(open.len(), "requirement"), count(broken.len(), "step"));
-    json!({
-        "schemaVersion": "bullswarm.workflow.gaps.v2",
-        "intentId": intent_id(run),
-        "programRevision": run.revision,
-        "summary": format!("{requirements} open, {steps} unfinished"),
-        "requirements": open,
-        "actions": broken,
-    })
+    let requirements: Vec<_> = open.map(requirement_row).collect();
+    let is_unfinished = |node: &Node| node.status.is_broken() || node.status == Status::Interrupted;
+    let unfinished = actions(run).filter(|(node, _)| is_unfinished(node));
+    let actions: Vec<_> = unfinished.map(|(node, step)| Heading::new(node, step)).collect();
+    let (open, broken) = (count(requirements.len(), "requirement"), count(actions.len(), "step"));
+    Gaps {
+        schema_version: "bullswarm.workflow.gaps.v2",
+        intent_id: intent_id(run),
+        program_revision: run.revision,
+        summary: format!("{open} open, {broken} unfinished"),
+        requirements,
+        actions,
+    }
 }
 
-fn usage(run: &Run, rows: &[Value]) -> Value {
+fn usage<'a>(run: &'a Run, rows: &[ActionRow]) -> Usage<'a> {
     let mut by_pool: BTreeMap<&Text, u64> = BTreeMap::new();
-    for attempt in attempts(run) {
-        if let Some((pool, tokens)) =
-            attempt.pool().zip(attempt.usage().and_then(|it| it.tokens.total()))
-        {
+    for attempt in run.attempts() {
+        let tokens = attempt.usage().and_then(|usage| usage.tokens.total());
+        if let Some((pool, tokens)) = attempt.pool().zip(tokens) {
             *by_pool.entry(pool).or_default() += tokens;
         }
     }
-    let sum = |key: &str| rows.iter().filter_map(|row| row["bytes"][key].as_u64()).sum::<u64>();
+    let sum = |bytes: fn(&Bytes) -> Option<u64>| -> u64 {
+        rows.iter().filter_map(|row| bytes(&row.bytes)).sum()
+    };
     let steps = run.steps().filter(|(_, step)| !step.attempts.is_empty());
-    let steps: IndexMap<_, _> = steps.map(|(node, step)| (&node.id, rollup(step))).collect();
-    json!({
-        "total": run.usage.tokens,
-        "byPool": by_pool,
-        "bytes": {
-            "taskFiles": sum("taskFile"),
-            "dependencyInputs": sum("dependencyInputs"),
-            "outputs": sum("output"),
-        },
-        "steps": steps,
-        "totals": run.usage,
-    })
+    Usage {
+        total: run.usage.tokens,
+        by_pool,
+        bytes: json!({
+            "taskFiles": sum(|it| it.task_file),
+            "dependencyInputs": sum(|it| it.dependency_inputs),
+            "outputs": sum(|it| it.output),
+        }),
+        steps: steps.map(|(node, step)| (&node.id, step.usage())).collect(),
+        totals: &run.usage,
+    }
 }

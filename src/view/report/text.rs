@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::handback::{Handback, Unfinished, Unresolved};
-use super::result::{changes, kept_trees, loop_outcome};
+use super::result::loop_outcome;
 use super::tally::Tally;
+use super::workspace::{changes, kept_trees};
 use super::{items, words};
 use crate::run::{Status, Text};
 use crate::view::units::{clock, dotted, elapsed};
