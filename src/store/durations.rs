@@ -1,12 +1,12 @@
 //! How long successful attempts have taken in this home, for time boxes and forecasts.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Home;
+use super::{Home, file};
 use crate::program::{Effort, Lane, Step};
 
 /// Only the end of the file is read: about the latest 500 attempts.
@@ -32,13 +32,9 @@ impl Durations {
     /// The figures are only advice, so a file that can't be read counts as empty.
     pub fn load(home: &Home) -> Self {
         let path = home.index().join("durations.jsonl");
-        let read = || {
-            let mut file = File::open(&path)?;
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(RECENT_BYTES)))?;
-            let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
-            io::Result::Ok(lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect())
-        };
-        Self { samples: read().unwrap_or_default(), path: Some(path) }
+        let recent = file::read_end(&path, RECENT_BYTES).unwrap_or_default();
+        let samples = recent.lines().filter_map(|line| serde_json::from_str(line).ok());
+        Self { samples: samples.collect(), path: Some(path) }
     }
 
     pub fn record(&mut self, pool: &str, step: &Step, seconds: f64) {

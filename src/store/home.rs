@@ -1,12 +1,11 @@
 //! Where everything lives.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::{Journal, Lease, StoreError, cannot};
+use super::{Journal, Lease, StoreError, cannot, file};
 use crate::program::Id;
 use crate::run::{Event, JOURNAL_VERSION, Record, Start};
 
@@ -56,7 +55,7 @@ impl Home {
 
     /// Creates a directory in the home, and the home, for this user's eyes only.
     pub fn create_dir(path: &Path) -> Result<(), StoreError> {
-        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("create", path))
+        file::create_private_dir(path).map_err(cannot("create", path))
     }
 
     /// A run id whose short id no run in the home has.

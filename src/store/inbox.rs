@@ -1,12 +1,12 @@
 //! Requests left for whoever holds a run's lease.
 
 use std::fs;
-use std::io::Write;
+
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Home, RunDir, StoreError, cannot};
+use super::{Home, RunDir, StoreError, cannot, file};
 use crate::program::Id;
 use crate::run::Request;
 
@@ -18,15 +18,9 @@ fn path_of(dir: &RunDir, id: &Id) -> PathBuf {
 pub fn put(dir: &RunDir, request: &Request) -> Result<Id, StoreError> {
     let micros = Timestamp::now().as_microsecond();
     let id = Id::from(format!("req-{micros:x}-{:08x}", fastrand::u32(..)));
-    let (inbox, path) = (dir.inbox(), path_of(dir, &id));
-    Home::create_dir(&inbox)?;
-    let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(&inbox)?;
-        draft.write_all(&serde_json::to_vec(request)?)?;
-        draft.persist(&path)?;
-        Ok(())
-    };
-    write().map_err(cannot("write", &path))?;
+    let path = path_of(dir, &id);
+    Home::create_dir(&dir.inbox())?;
+    file::write_json(&path, request).map_err(cannot("write", &path))?;
     Ok(id)
 }
 

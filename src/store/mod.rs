@@ -1,6 +1,7 @@
 //! One run on disk, and the state that runs share.
 
 mod durations;
+pub mod file;
 mod home;
 pub mod inbox;
 mod journal;

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::file::read_end;
 use crate::run::{Action, Activity, Silence};
 
 const RECORD_BYTES: u64 = 16 << 20;
@@ -120,17 +121,11 @@ impl Writer {
 
 /// The latest actions and heartbeat. A missing file has none.
 pub fn tail(path: &Path) -> Activity {
-    let Ok(mut file) = File::open(path) else { return Activity::default() };
     // A read can cross the write that replaces the last line.
-    (0..3).find_map(|_| last_line(&mut file)).unwrap_or_default()
-}
-
-fn last_line(file: &mut File) -> Option<Activity> {
-    let start = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
-    file.seek(SeekFrom::Start(start)).ok()?;
-    let mut end = Vec::new();
-    file.read_to_end(&mut end).ok()?;
-    serde_json::from_slice(end.trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?).ok()
+    let mut reads = (0..3).map_while(|_| read_end(path, TAIL_BYTES).ok());
+    reads
+        .find_map(|end| serde_json::from_str(end.trim_end().lines().last()?).ok())
+        .unwrap_or_default()
 }
 
 /// Every kept action in its latest state, in order. Numbers skip where the cap was reached.

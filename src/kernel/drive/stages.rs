@@ -1,11 +1,10 @@
 //! The slow parts of an attempt. Each runs as a task of its own, and returns what it found.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use serde_json::Value;
 
@@ -21,7 +20,7 @@ use crate::run::{
     AttemptStart, Changes, Failure, FailureKind, Isolated, Judgement, Permissions, Pick, Role,
     SavePoint, Text, Worked,
 };
-use crate::store::AttemptFiles;
+use crate::store::{AttemptFiles, file::read_end};
 use crate::workspace::{Credit, Tree, WorkspaceError};
 
 /// Of a longer output, the checks read the end.
@@ -287,7 +286,7 @@ impl Assignment {
         let subject = Subject {
             step: &self.site.relocated(&self.step, workspace.root()),
             worked: &case.worked,
-            reply: &read_reply(&files.out()).unwrap_or_default(),
+            reply: &read_end(&files.out(), MAX_REPLY_BYTES).unwrap_or_default(),
             answer_schema: case.answer_schema.as_ref(),
             answer_file: &files.answer(),
             out_file: &files.out(),
@@ -314,14 +313,6 @@ impl Assignment {
         blocking(move || self.site.land(&self.start.action_id, &self.step, tree, judgement, &case))
             .await
     }
-}
-
-fn read_reply(path: &Path) -> io::Result<String> {
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_REPLY_BYTES)))?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn shell_worked(end: ShellEnd, exit_is_answer: bool) -> Worked {

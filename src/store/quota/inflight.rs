@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::route::Flight;
+use crate::store::file::create_private_dir;
 
 pub struct Ledger {
     dir: PathBuf,
@@ -70,7 +71,7 @@ impl Ledger {
 
     /// The file gets its name once it is locked, so that nobody takes it for a dead kernel's.
     fn create(&self) -> io::Result<File> {
-        super::private_dir(&self.dir)?;
+        create_private_dir(&self.dir)?;
         let file = tempfile::NamedTempFile::new_in(&self.dir)?;
         file.as_file().lock()?;
         Ok(file.persist(&self.own_file)?)

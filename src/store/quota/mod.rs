@@ -9,12 +9,13 @@ mod record;
 mod tests;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::file;
 use crate::config::{Account, Config};
 use crate::route::{self, Demand, Flight, Meter, NoPool, Pool};
 use crate::run::{FailureKind, Pick, Worked};
@@ -157,17 +158,12 @@ impl Quota {
         let before = self.read(pool);
         let mut record = before.clone();
         change(&mut record);
-        if record != before {
-            let mut next = tempfile::NamedTempFile::new_in(&self.dir)?;
-            next.write_all(&serde_json::to_vec(&record)?)?;
-            next.persist(self.file(pool))?;
-        }
-        Ok(())
+        if record == before { Ok(()) } else { file::write_json(&self.file(pool), &record) }
     }
 
     fn open(&self, name: &str) -> io::Result<File> {
         let open = || File::options().create(true).append(true).open(self.dir.join(name));
-        open().or_else(|_| private_dir(&self.dir).and_then(|()| open()))
+        open().or_else(|_| file::create_private_dir(&self.dir).and_then(|()| open()))
     }
 
     fn lock(&self) -> Option<Turn> {
@@ -183,12 +179,6 @@ impl Drop for Turn {
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
-}
-
-fn private_dir(dir: &Path) -> io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
-        .recursive(true)
-        .create(dir)
 }
 
 fn later(at: Timestamp, minutes: f64) -> Timestamp {
