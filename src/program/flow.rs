@@ -5,6 +5,7 @@ use strum::{Display, EnumString, VariantNames};
 use super::Id;
 
 /// Holds its dependents until the caller continues it.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["id"]))]
@@ -13,9 +14,7 @@ pub struct Gate {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Id>,
     /// The gate waits only when this holds.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<Condition>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1000))]
     pub note: Option<String>,
 }
@@ -105,22 +104,8 @@ impl Default for LowYield {
     }
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {

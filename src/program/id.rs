@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 /// The name of a step, gate, loop or requirement.
 ///
 /// Authors may use `a-z`, `0-9` and `-`. The kernel's own ids have a `.`, so they never collide.
-#[derive(
-    Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String")]
 pub struct Id(Arc<str>);
 

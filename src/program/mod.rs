@@ -42,39 +42,32 @@ pub const MAX_FOR_EACH: usize = 1_000;
 /// A graph of steps, gates and loops, or a part to append to one.
 ///
 /// Parsing copies `defaults` into the steps, so a step is complete in itself.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[serde(tag = "schemaVersion", rename = "bullswarm.workflow.program.v3")]
 #[schemars(!tag, title = "Bullswarm program")]
 pub struct Program {
+    #[serde_with(skip_apply)]
     pub steps: Vec<Step>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loops: Vec<Loop>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Requirement>,
-    #[serde(skip_serializing_if = "is_default")]
     pub defaults: Defaults,
     /// In a part only: for each new step, the existing steps that must wait for it.
-    #[serde(skip_serializing_if = "is_default")]
     pub blocks: std::collections::BTreeMap<Id, Vec<Id>>,
 }
 
 /// Values for the steps that don't set their own.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Defaults {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub lane: Option<Lane>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 1))]
     pub retry: Option<u8>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 240))]
     pub time_box: Option<u32>,
 }

@@ -6,75 +6,56 @@ use strum::{Display, EnumString, VariantNames};
 use super::{Id, is_default};
 
 /// One piece of work: a prompt for an agent, or a shell line.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["id"]))]
 pub struct Step {
+    #[serde_with(skip_apply)]
     pub id: Id,
     /// The task for an agent. It must stand alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
     /// A shell line to run instead of an agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Id>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 200))]
     pub label: Option<String>,
     /// Groups steps on screen. It has no effect on order.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 80))]
     pub phase: Option<String>,
+    #[serde_with(skip_apply)]
     pub lane: Lane,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
     /// An exact model id, never substituted.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 200))]
     pub model: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub route: Route,
     /// Ancestors whose replies and answers this step doesn't get.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blind_to: Vec<Id>,
     /// A JSON Schema for the step's answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 5))]
     pub evidence: Vec<Evidence>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deliverable: Option<Deliverable>,
     /// The files that this step may change. Steps that share one never overlap.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
     /// Automatic retries: 0 or 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 1))]
     pub retry: Option<u8>,
     /// Minutes, as advice to the worker. 0 leaves it out.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 240))]
     pub time_box: Option<u32>,
     /// In a dry loop's review: the areas that its reviewers take in turn.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), inner(length(min = 1, max = 80)))]
     pub areas: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 5))]
     pub areas_per_round: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ForEach>,
     /// Requirements whose evidence goes stale when this step runs.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub affects: Vec<Id>,
     /// Requirements that this step judges.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence_for: Vec<Id>,
-    #[serde(skip_serializing_if = "is_default")]
     pub allow: Allow,
 }
 
@@ -109,23 +90,8 @@ impl Step {
 }
 
 /// What kind of work a step is, and so what its worker may do.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Lane {
@@ -150,22 +116,8 @@ impl Lane {
 }
 
 /// Selects a pool's model and reasoning level.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Effort {
@@ -174,22 +126,8 @@ pub enum Effort {
     High,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Reasoning {
@@ -203,15 +141,13 @@ pub enum Reasoning {
 }
 
 /// Hard filters on who may run a step.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Route {
-    #[serde(skip_serializing_if = "is_default")]
     pub pools: Filter,
-    #[serde(skip_serializing_if = "is_default")]
     pub providers: Filter,
     /// Ancestors whose providers are barred.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub independent_of: Vec<Id>,
 }
 
@@ -225,16 +161,14 @@ pub struct Filter {
 }
 
 /// Permissions beyond the lane's own.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Allow {
     /// Directories that the worker may also write.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
     /// Commands that the worker may run where its CLI has no sandbox.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub network: bool,
 }
 
@@ -275,19 +209,8 @@ impl From<DeliverableForm> for Deliverable {
     }
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum DeliverableKind {

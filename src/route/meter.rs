@@ -19,7 +19,7 @@ use super::{minutes_between, tenths};
     Deserialize,
     Display,
     EnumString,
-    VariantNames,
+    VariantNames
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -10,20 +10,17 @@ use crate::program::{Id, is_default};
 /// Names a snapshot of a workspace in the home's save-point store.
 pub type SavePoint = Id;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Changes {
     /// The files credited to this attempt.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileChange>,
     /// Files that changed meanwhile, but maybe by another step's hand.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unattributed: Vec<FileChange>,
     /// The worker moved `HEAD`.
-    #[serde(skip_serializing_if = "is_default")]
     pub committed: bool,
     /// What the save points left out, and why.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Text>,
 }
 

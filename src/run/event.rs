@@ -171,6 +171,7 @@ pub struct Child {
     pub item: Value,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AttemptStart {
@@ -178,12 +179,9 @@ pub struct AttemptStart {
     /// Counts from 1 over the step's whole life.
     pub attempt: u32,
     /// `None` when no agent runs: a shell step, or a recheck.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pick: Option<Pick>,
     /// The earlier attempt whose work this one only checks again.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rechecks: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub time_box: Option<TimeBox>,
 }
 
@@ -231,6 +229,7 @@ pub struct Receipt {
     pub changes: Changes,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AttemptEnd {
@@ -240,13 +239,10 @@ pub struct AttemptEnd {
     pub judgement: Judgement,
     pub will_retry: bool,
     /// How the step goes on. Present exactly when `will_retry`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<Retry>,
     /// A worktree whose work was not merged, kept for inspection.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kept_tree: Option<PathBuf>,
     /// The commit that it left on the run's branch.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Text>,
 }
 
@@ -263,15 +259,14 @@ pub struct Retry {
     pub until_pool: bool,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StepEnd {
     pub action_id: Id,
     pub status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     /// Why a dry loop had no use for it this round.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<Text>,
     /// When no pool could take it: each pool's reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -279,7 +274,6 @@ pub struct StepEnd {
     /// No pool passes its route, so trying again would fail the same way.
     #[serde(skip_serializing_if = "is_default")]
     pub no_pool: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub returned_early: Option<EarlyReturn>,
 }
 

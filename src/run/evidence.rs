@@ -9,23 +9,18 @@ use super::{Failure, Text};
 use crate::program::{Evidence, is_default};
 
 /// What the checks made of an attempt.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Judgement {
     /// `None` when the attempt passed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<Answer>,
     /// `None` when the attempt failed before any check ran.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence_results: Option<Vec<EvidenceResult>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub returned_early: Option<NotDone>,
-    #[serde(skip_serializing_if = "is_default")]
     pub content_usable_despite_exit: bool,
     /// The reply's first words, for one-line views.
-    #[serde(skip_serializing_if = "is_default")]
     pub headline: Text,
 }
 

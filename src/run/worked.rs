@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Text, Usage};
 use crate::program::is_default;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Worked {
     /// `None` when the worker ended cleanly.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serialize_always]
     pub exit_code: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<Text>,
     #[serde(skip_serializing_if = "is_default")]
     pub timed_out: bool,
@@ -22,12 +22,9 @@ pub struct Worked {
     /// How many tools it called. Without any, a failed attempt has left nothing behind.
     pub tool_calls: u64,
     /// The model that the stream named.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Text>,
     /// `None` for a shell step, which spends nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// What confined the worker, in words.
     #[serde(skip_serializing_if = "is_default")]
