@@ -132,8 +132,5 @@ impl Advice {
 }
 
 fn last_command(evidence: &Evidence) -> Option<&str> {
-    match evidence {
-        Evidence::Command { cmd, .. } => cmd.rsplit("&&").next().map(str::trim),
-        Evidence::Schema { .. } => None,
-    }
+    evidence.command()?.rsplit("&&").next().map(str::trim)
 }

@@ -12,6 +12,7 @@ mod issue;
 mod json;
 mod links;
 mod parse;
+mod relocate;
 mod rules;
 mod shape;
 mod step;

@@ -208,7 +208,7 @@ fn check_author(step: &Step, author: Author, at: Place, issues: &mut Issues) {
     if author == Author::Caller {
         return;
     }
-    let commands = step.evidence.iter().any(|item| matches!(item, Evidence::Command { .. }));
+    let commands = step.evidence.iter().any(|item| item.command().is_some());
     let shell = [("run", step.run.is_some()), ("evidence", commands)];
     refuse(shell, "an agent wrote this part, so it may carry no shell line", at, issues);
     let outward = [("deliverable", step.is_outward())];

@@ -245,6 +245,15 @@ pub enum Evidence {
     },
 }
 
+impl Evidence {
+    pub fn command(&self) -> Option<&str> {
+        match self {
+            Self::Command { cmd, .. } => Some(cmd),
+            Self::Schema { .. } => None,
+        }
+    }
+}
+
 /// As the `file` of a schema check: the worker's reply.
 pub const REPLY_FILE: &str = "$output";
 

@@ -1,15 +1,19 @@
+//! One attempt, and what its events store.
+
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AttemptEnd, AttemptStart, Changes, EvidenceResult, EvidenceStatus, Failure, FailureKind,
-    Judgement, Receipt, Retry, SavePoint, Status, Text, Usage, Worked,
+    Changes, EvidenceResult, EvidenceStatus, Failure, FailureKind, Judgement, Pick, SavePoint,
+    Status, Text, Usage, Worked,
 };
+use crate::program::{Id, is_default};
 
 /// One go at a step: a worker, then the checks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attempt {
     pub start: AttemptStart,
     /// The sequence of its `attempt.started`.
@@ -108,4 +112,92 @@ impl Attempt {
         let passed = |result: &EvidenceResult| result.status == EvidenceStatus::Passed;
         self.status() == Status::Succeeded && exited_well && self.evidence().iter().all(passed)
     }
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AttemptStart {
+    pub action_id: Id,
+    /// Counts from 1 over the step's whole life.
+    pub attempt: u32,
+    /// `None` when no agent runs: a shell step, or a recheck.
+    pub pick: Option<Pick>,
+    /// The earlier attempt whose work this one only checks again.
+    pub rechecks: Option<u32>,
+    pub time_box: Option<TimeBox>,
+}
+
+/// A writer's own worktree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Isolated {
+    pub tree: PathBuf,
+    /// The shared workspace when the attempt began.
+    pub origin: SavePoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TimeBox {
+    pub minutes: u32,
+    pub wrap_up_minutes: u32,
+    pub source: TimeBoxSource,
+    /// How many earlier successes it was computed from.
+    pub n: usize,
+    pub median_minutes: Option<f64>,
+    pub start_clock: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeBoxSource {
+    /// This pool on this kind of step.
+    Pair,
+    Kind,
+    Fallback,
+    Program,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Receipt {
+    pub action_id: Id,
+    #[serde(flatten)]
+    pub worked: Worked,
+    pub task_bytes: Option<u64>,
+    /// The workspace as the worker left it. This and `changes` arrive with `attempt.measured`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<SavePoint>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub changes: Changes,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AttemptEnd {
+    pub action_id: Id,
+    pub attempt: u32,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub will_retry: bool,
+    /// How the step goes on. Present exactly when `will_retry`.
+    pub retry: Option<Retry>,
+    /// A worktree whose work was not merged, kept for inspection.
+    pub kept_tree: Option<PathBuf>,
+    /// The commit that it left on the run's branch.
+    pub commit: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Retry {
+    /// It uses up one of the step's automatic retries.
+    pub spent: bool,
+    pub same_pool: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    /// It waits only for a pool, so one that is free sooner ends the wait.
+    #[serde(skip_serializing_if = "is_default")]
+    pub until_pool: bool,
 }

@@ -1,5 +1,5 @@
-//! The journal's vocabulary. Changing what is stored here needs a new [`JOURNAL_VERSION`],
-//! unless an older reader can skip it.
+//! The journal's vocabulary. Changing what is stored here needs a new
+//! [`JOURNAL_VERSION`](super::JOURNAL_VERSION), unless an older reader can skip it.
 
 use std::path::PathBuf;
 
@@ -9,53 +9,25 @@ use serde_json::Value;
 use strum::{Display, IntoStaticStr, VariantNames};
 
 use super::{
-    Candidate, Caps, Changes, Decision, Failure, Judgement, Pick, Role, RunStatus, SavePoint,
-    Settings, Status, Text, Verdict, Worked,
+    AttemptEnd, AttemptStart, Candidate, Caps, Changes, Decision, Failure, Isolated, Node, Receipt,
+    Role, RunStatus, SavePoint, Settings, Status, Text, Verdict,
 };
 use crate::program::{Id, Program, is_default};
-
-pub const JOURNAL_VERSION: u32 = 1;
-
-/// One line of the journal.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Record {
-    /// Counts from 1, without gaps.
-    pub sequence: u64,
-    pub committed_at: Timestamp,
-    /// The operator's request that this event answers.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_id: Option<Id>,
-    #[serde(flatten)]
-    pub event: Event,
-}
-
-impl Record {
-    /// Reads one line. An event type from a later version becomes [`Event::Unknown`].
-    pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Header<'a> {
-            sequence: u64,
-            committed_at: Timestamp,
-            request_id: Option<Id>,
-            #[serde(rename = "type")]
-            name: &'a str,
-        }
-        let Header { sequence, committed_at, request_id, name } = serde_json::from_slice(line)?;
-        let known = Event::VARIANTS.contains(&name);
-        let event = if known { serde_json::from_slice(line)? } else { Event::Unknown {} };
-        Ok(Self { sequence, committed_at, request_id, event })
-    }
-}
 
 /// Declares [`Event`] with each type's name written once, for serde and strum alike.
 macro_rules! events {
     ($($(#[$doc:meta])* $name:literal => $variant:ident $fields:tt,)*) => {
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantNames)]
+        #[derive(Clone, Debug, PartialEq, Serialize, IntoStaticStr, VariantNames)]
         #[serde(tag = "type", content = "payload", rename_all_fields = "camelCase")]
         pub enum Event {
             $($(#[$doc])* #[serde(rename = $name)] #[strum(serialize = $name)] $variant $fields,)*
+        }
+
+        /// Reads an [`Event`] from its type's name and then its payload, with nothing buffered.
+        #[derive(Deserialize)]
+        #[serde(remote = "Event", rename_all_fields = "camelCase")]
+        pub(super) enum NamedEvent {
+            $(#[serde(rename = $name)] $variant $fields,)*
         }
     };
 }
@@ -174,94 +146,6 @@ pub struct Child {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct AttemptStart {
-    pub action_id: Id,
-    /// Counts from 1 over the step's whole life.
-    pub attempt: u32,
-    /// `None` when no agent runs: a shell step, or a recheck.
-    pub pick: Option<Pick>,
-    /// The earlier attempt whose work this one only checks again.
-    pub rechecks: Option<u32>,
-    pub time_box: Option<TimeBox>,
-}
-
-/// A writer's own worktree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Isolated {
-    pub tree: PathBuf,
-    /// The shared workspace when the attempt began.
-    pub origin: SavePoint,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TimeBox {
-    pub minutes: u32,
-    pub wrap_up_minutes: u32,
-    pub source: TimeBoxSource,
-    /// How many earlier successes it was computed from.
-    pub n: usize,
-    pub median_minutes: Option<f64>,
-    pub start_clock: Text,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TimeBoxSource {
-    /// This pool on this kind of step.
-    Pair,
-    Kind,
-    Fallback,
-    Program,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Receipt {
-    pub action_id: Id,
-    #[serde(flatten)]
-    pub worked: Worked,
-    pub task_bytes: Option<u64>,
-    /// The workspace as the worker left it. This and `changes` arrive with `attempt.measured`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<SavePoint>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub changes: Changes,
-}
-
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct AttemptEnd {
-    pub action_id: Id,
-    pub attempt: u32,
-    #[serde(flatten)]
-    pub judgement: Judgement,
-    pub will_retry: bool,
-    /// How the step goes on. Present exactly when `will_retry`.
-    pub retry: Option<Retry>,
-    /// A worktree whose work was not merged, kept for inspection.
-    pub kept_tree: Option<PathBuf>,
-    /// The commit that it left on the run's branch.
-    pub commit: Option<Text>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Retry {
-    /// It uses up one of the step's automatic retries.
-    pub spent: bool,
-    pub same_pool: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub not_before: Option<Timestamp>,
-    /// It waits only for a pool, so one that is free sooner ends the wait.
-    #[serde(skip_serializing_if = "is_default")]
-    pub until_pool: bool,
-}
-
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
 pub struct StepEnd {
     pub action_id: Id,
     pub status: Status,
@@ -275,6 +159,18 @@ pub struct StepEnd {
     #[serde(skip_serializing_if = "is_default")]
     pub no_pool: bool,
     pub returned_early: Option<EarlyReturn>,
+}
+
+impl StepEnd {
+    pub fn new(node: &Node, status: Status, failure: Option<Failure>) -> Self {
+        Self { action_id: node.id.clone(), status, failure, ..Self::default() }
+    }
+}
+
+impl From<StepEnd> for Event {
+    fn from(end: StepEnd) -> Self {
+        Self::StepFinished(Box::new(end))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use strum::Display;
 use super::Text;
 
 /// Why an attempt or a step did not succeed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{kind}: {message}")]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
     pub kind: FailureKind,

@@ -57,6 +57,7 @@ pub(super) struct Graph {
     pub nodes: Vec<Node>,
     pub transitions: Vec<Transition>,
     pub now: Moment,
+    pub gates: Vec<Index>,
     by_id: HashMap<Id, Index>,
     links: Vec<Links>,
     turns: BTreeSet<(Turn, Index)>,
@@ -89,6 +90,7 @@ impl Graph {
         let index = self.nodes.len();
         self.by_id.insert(id.clone(), index);
         self.links.push(Links::default());
+        self.gates.extend(matches!(body, Body::Gate(_)).then_some(index));
         self.nodes.push(Node {
             id,
             status: Status::Pending,

@@ -7,6 +7,9 @@ use strum::Display;
 use super::Text;
 use crate::program::{Id, Requirement};
 
+/// The user's `--check` commands are the requirements `check.1`, `check.2` and so on.
+pub const CHECK_PREFIX: &str = "check.";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -109,9 +112,18 @@ impl Entry {
             .unwrap_or_default()
     }
 
+    /// It is one of the user's `--check` commands.
+    pub fn is_check(&self) -> bool {
+        self.requirement.id.starts_with(CHECK_PREFIX)
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.status() == RequirementStatus::Passed
+    }
+
     /// It is mandatory and has not passed.
     pub fn is_gap(&self) -> bool {
-        self.requirement.mandatory && self.status() != RequirementStatus::Passed
+        self.requirement.mandatory && !self.has_passed()
     }
 
     /// One line on why it stands as it does.
@@ -119,15 +131,10 @@ impl Entry {
         let current = self.current();
         let unhappy = current.iter().find(|it| it.verdict.status != RequirementStatus::Passed);
         match unhappy.or(current.first()).map(|recorded| &recorded.verdict) {
-            Some(Verdict { status: RequirementStatus::Passed, evidence, .. }) => {
-                evidence.first().map(|it| Text::line(it, 200)).unwrap_or_default()
+            Some(Verdict { status, concerns, evidence, .. }) => {
+                let concern = concerns.first().filter(|_| *status != RequirementStatus::Passed);
+                concern.or(evidence.first()).map(|it| Text::line(it, 200)).unwrap_or_default()
             }
-            Some(Verdict { concerns, evidence, .. }) => concerns
-                .iter()
-                .chain(evidence)
-                .next()
-                .map(|it| Text::line(it, 200))
-                .unwrap_or_default(),
             None if self.recorded.is_empty() => "no step has judged it".into(),
             None => format!("its evidence is older than the work: {}", self.affected_by).into(),
         }

@@ -1,4 +1,4 @@
-//! A run, and the questions that can be asked of it. `fold.rs` is the only thing that changes one.
+//! A run, and the questions that can be asked of it. `fold` is the only thing that changes one.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -13,7 +13,7 @@ use super::{
     Attempt, Body, Decided, DecisionKind, Entry, Index, LoopRun, Node, Role, Rollup, SavePoint,
     Settings, Start, Status, Steering, StepRun, Text, Transition,
 };
-use crate::program::{Id, Program};
+use crate::program::{Condition, Dry, Id, Program};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
@@ -198,6 +198,13 @@ impl Run {
         Some((container, container.looping()?))
     }
 
+    /// Like [`Run::loop_of`], when the loop ends by running dry.
+    pub fn dry_loop_of<'a>(&'a self, node: &'a Node) -> Option<(&'a Node, &'a LoopRun, &'a Dry)> {
+        let (container, looping) = self.loop_of(node)?;
+        let Condition::Dry(dry) = &looping.def.until else { return None };
+        Some((container, looping, dry))
+    }
+
     /// The steps that do a node's work: a loop's members, a group's children, or the step itself.
     pub fn leaves<'a>(&'a self, node: &'a Node) -> Vec<(&'a Node, &'a StepRun)> {
         match node.step() {
@@ -238,6 +245,15 @@ impl Run {
         node.status == Status::Failed && went_on.is_some_and(|it| it.sequence > node.since_sequence)
     }
 
+    /// The parts that the planner has added.
+    pub fn plans(&self) -> impl Iterator<Item = &Program> {
+        self.decisions.iter().filter_map(|decided| decided.decision.part.as_ref())
+    }
+
+    pub fn planned_steps(&self) -> usize {
+        self.plans().map(|part| part.steps.len()).sum()
+    }
+
     pub fn unread_steering(&self) -> impl Iterator<Item = &Steering> {
         self.steering.iter().filter(|steering| !steering.delivered)
     }
@@ -250,7 +266,7 @@ impl Run {
             match &node.body {
                 Body::Step(step) if step.item.is_some() => {}
                 Body::Step(step) => program.steps.push((*step.def).clone()),
-                Body::Gate(gate) => program.gates.push(gate.clone()),
+                Body::Gate(gate) => program.gates.push((**gate).clone()),
                 Body::Loop(looping) => program.loops.push(looping.def.clone()),
             }
         }

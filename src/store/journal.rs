@@ -155,7 +155,9 @@ impl Journal {
 
     /// From now on, a thread syncs what is appended, in groups.
     pub fn sync_in_background(&mut self) -> Result<(), StoreError> {
-        let file = self.file.try_clone().map_err(cannot("open", &self.path))?;
+        // A failed write-back is reported once to each open file. With a copy of ours, the thread
+        // would swallow it.
+        let file = File::open(&self.path).map_err(cannot("open", &self.path))?;
         let (sender, appended) = mpsc::sync_channel(1);
         self.sync_soon = Some(sender);
         std::thread::spawn(move || {

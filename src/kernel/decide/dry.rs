@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::program::{self, Condition, Dry, LowYield};
+use crate::program::{self, Dry, LowYield};
 use crate::run::{Index, Node, RoundFindings, Run, Text};
 
 /// The loop's members on either side of its review.
@@ -14,8 +14,8 @@ struct Sides {
 impl Sides {
     fn of(run: &Run, dry: &Dry) -> Self {
         let reach = |links: fn(&Node) -> &Vec<Index>| {
-            let (mut reached, mut stack) =
-                (HashSet::new(), Vec::from_iter(run.index_of(&dry.step)));
+            let mut reached = HashSet::new();
+            let mut stack = Vec::from_iter(run.index_of(&dry.step));
             while let Some(index) = stack.pop() {
                 let node = &run.nodes()[index];
                 let fellow = |other: &&Index| run.nodes()[**other].container == node.container;
@@ -33,8 +33,7 @@ fn writes(run: &Run, index: Index) -> bool {
 
 /// Why this member has nothing to do in the present round.
 pub fn skip(run: &Run, node: &Node) -> Option<Text> {
-    let (loop_node, looping) = run.loop_of(node)?;
-    let Condition::Dry(dry) = &looping.def.until else { return None };
+    let (loop_node, looping, dry) = run.dry_loop_of(node)?;
     let (index, sides) = (run.index_of(&node.id)?, Sides::of(run, dry));
     let found_work = run.findings(loop_node)?.rounds.last().map(RoundFindings::has_work);
     if sides.after.contains(&index) {

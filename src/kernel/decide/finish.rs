@@ -4,21 +4,18 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use jiff::Timestamp;
 
-use super::{budget, planning};
+use super::{budget, checks, planning};
 use crate::run::{
-    BUDGET_STOP, CHECK_PREFIX, Event, Node, Release, Role, Run, RunStatus, Status, StepRun, Text,
+    BUDGET_STOP, Event, Node, Release, Role, Run, RunStatus, Status, StepRun, Text, count,
 };
 
 pub fn at_rest(run: &Run, now: Timestamp) -> Event {
-    if let Some(time) =
-        run.ready().next().map(|_| now).or(run.asleep().next().map(|(until, _)| until))
-    {
+    // A step that could start, now or after its sleep, was held back by a cap.
+    let could_start = run.ready().map(|_| now).chain(run.asleep().map(|(until, _)| until)).next();
+    if let Some(time) = could_start {
         let cap = budget::spent(run, time.max(now)).unwrap_or_default();
-        return finished(
-            run,
-            RunStatus::Partial,
-            format!("{BUDGET_STOP}{cap} · {}", progress(run)),
-        );
+        let reason = format!("{BUDGET_STOP}{cap} · {}", progress(run));
+        return finished(run, RunStatus::Partial, reason);
     }
     if run.waiting_for().next().is_some() {
         return Event::RunWaiting {};
@@ -27,7 +24,7 @@ pub fn at_rest(run: &Run, now: Timestamp) -> Event {
         Some(settings) => planning::at_rest(run, settings),
         None => match shortfall(run) {
             Some(why) => Break(Err(why)),
-            None => planning::check_pass(run).map_or_else(|| Break(checks_hold(run)), Continue),
+            None => checks::next_pass(run).map_or_else(|| Break(checks_hold(run)), Continue),
         },
     };
     match outcome {
@@ -59,13 +56,9 @@ fn work(run: &Run) -> impl Iterator<Item = (&Node, &StepRun)> + Clone {
     run.steps_in(Role::Work).filter(|(node, step)| node.status != Status::Removed && !step.expanded)
 }
 
-fn steps(count: usize) -> String {
-    format!("{count} step{}", if count == 1 { "" } else { "s" })
-}
-
 fn progress(run: &Run) -> String {
     let succeeded = work(run).filter(|(node, _)| node.status == Status::Succeeded).count();
-    format!("{succeeded} of {} succeeded", steps(work(run).count()))
+    format!("{succeeded} of {} succeeded", count(work(run).count(), "step"))
 }
 
 fn shortfall(run: &Run) -> Option<String> {
@@ -73,30 +66,19 @@ fn shortfall(run: &Run) -> Option<String> {
     let broken = run.nodes().iter().filter(|it| it.status.is_broken() && !is_kernels(it));
     let first =
         broken.min_by_key(|node| (node.status == Status::Blocked, !node.members.is_empty()))?;
-    let why = first
-        .failure
-        .as_ref()
-        .map(|it| format!(": {}", Text::line(&it.message, 300)))
-        .unwrap_or_default();
-    Some(format!("{} · {} {}{why}", progress(run), first.id, first.status))
+    let why = first.failure.as_ref().map(|it| format!(": {}", Text::line(&it.message, 300)));
+    Some(format!("{} · {} {}{}", progress(run), first.id, first.status, why.unwrap_or_default()))
 }
 
 fn checks_hold(run: &Run) -> Result<(), String> {
-    match run.gaps().find(|gap| gap.requirement.id.starts_with(CHECK_PREFIX)) {
-        Some(gap) => Err(format!(
-            "{}, but {} did not pass: {}",
-            progress(run),
-            gap.requirement.id,
-            gap.why()
-        )),
-        None => Ok(()),
-    }
+    let Some(gap) = run.gaps().find(|gap| gap.is_check()) else { return Ok(()) };
+    Err(format!("{}, but {} did not pass: {}", progress(run), gap.requirement.id, gap.why()))
 }
 
 fn success(run: &Run) -> String {
     let all_succeeded = work(run).all(|(node, _)| node.status == Status::Succeeded);
     let mut reason = if all_succeeded {
-        format!("all {} succeeded", steps(work(run).count()))
+        format!("all {} succeeded", count(work(run).count(), "step"))
     } else {
         progress(run)
     };

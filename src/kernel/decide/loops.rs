@@ -1,3 +1,5 @@
+//! When a loop goes round again.
+
 use super::{dry, nodes};
 use crate::program::Condition;
 use crate::run::{Event, LoopRun, Node, OutOfRounds, Run, Text};
@@ -8,8 +10,8 @@ pub fn advance(run: &Run, node: &Node, looping: &LoopRun) -> Event {
     if round == 0 {
         return Event::LoopRound { id, round: 1 };
     }
-    let members = node.members.iter().map(|&index| &run.nodes()[index]);
-    if let Some(broken) = members.into_iter().find(|member| member.status.is_broken()) {
+    let mut members = node.members.iter().map(|&index| &run.nodes()[index]);
+    if let Some(broken) = members.find(|member| member.status.is_broken()) {
         return Event::LoopBlocked { id, why: nodes::blocked_by(broken) };
     }
     match passes(run, node, &looping.def.until) {

@@ -4,9 +4,12 @@
 //! any two of them and its successor goes on in the same way.
 
 mod budget;
+mod checks;
+mod demand;
 mod dry;
 mod finish;
 mod launch;
+pub mod lineage;
 mod loops;
 mod nodes;
 mod planning;
@@ -17,20 +20,22 @@ mod review;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-pub use launch::demand;
+pub use demand::demand;
 pub use retry::end_attempt;
 
-use crate::program::{Condition, Id, Step};
+use crate::program::{Condition, Id, Program, Step};
 use crate::route::{Demand, NoPool};
-use crate::run::{Event, Node, Pick, Role, Run, RunStatus};
+use crate::run::{Event, Node, Pick, Revision, Role, Run, RunStatus};
 use crate::store::Durations;
+
+/// Picks among the pools, as all runs in the home have left them.
+pub type Router<'a> = dyn Fn(&Id, &Demand) -> Result<Pick, NoPool> + 'a;
 
 /// What a decision may know besides the run.
 pub struct World<'a> {
     pub now: Timestamp,
     pub zone: &'a TimeZone,
-    /// The router, over the pools as all runs in the home have left them.
-    pub pick: &'a dyn Fn(&Id, &Demand) -> Result<Pick, NoPool>,
+    pub pick: &'a Router<'a>,
     pub durations: &'a Durations,
 }
 
@@ -71,4 +76,10 @@ pub fn answer_schema(step: &Step, role: Role) -> Option<serde_json::Value> {
 pub fn checks_decide_loop(run: &Run, node: &Node) -> bool {
     let until = run.loop_of(node).map(|(_, looping)| &looping.def.until);
     matches!(until, Some(Condition::Evidence { step, .. }) if *step == run.declared(node).id)
+}
+
+/// Adds steps that the kernel itself wants run.
+fn own_steps(role: Role, steps: Vec<Step>) -> Event {
+    let part = Program { steps, ..Program::default() };
+    Event::ProgramRevised(Box::new(Revision { part, role, ..Revision::default() }))
 }

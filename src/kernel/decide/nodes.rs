@@ -20,7 +20,8 @@ pub fn settle(run: &Run, index: Index) -> Event {
         (Body::Loop(_), Some(why)) => Event::LoopBlocked { id, why },
         (Body::Loop(looping), None) => loops::advance(run, node, looping),
         (Body::Step(_), Some(why)) => {
-            ended(node, Status::Blocked, Failure::new(FailureKind::Dependency, why))
+            let failure = Failure::new(FailureKind::Dependency, why);
+            StepEnd::new(node, Status::Blocked, Some(failure)).into()
         }
         (Body::Step(step), None) if !step.is_group() => conclude(run, node, step),
         (Body::Step(step), None) if step.expanded => conclude_group(run, node),
@@ -44,16 +45,14 @@ pub fn blocked_by(blocker: &Node) -> Text {
     }
 }
 
-pub fn ended(node: &Node, status: Status, failure: Failure) -> Event {
-    finished(node, StepEnd { status, failure: Some(failure), ..StepEnd::default() })
+fn failed(node: &Node, failure: Failure) -> Event {
+    let was_cancelled = failure.kind == FailureKind::Cancelled;
+    let status = if was_cancelled { Status::Cancelled } else { Status::Failed };
+    StepEnd::new(node, status, Some(failure)).into()
 }
 
 pub fn skipped(node: &Node, why: Text) -> Event {
-    finished(node, StepEnd { status: Status::Succeeded, skipped: Some(why), ..StepEnd::default() })
-}
-
-pub fn finished(node: &Node, end: StepEnd) -> Event {
-    Event::StepFinished(Box::new(StepEnd { action_id: node.id.clone(), ..end }))
+    StepEnd { skipped: Some(why), ..StepEnd::new(node, Status::Succeeded, None) }.into()
 }
 
 /// Whether a condition on an answer or on checks holds. `None` when the step left that unsaid.
@@ -82,24 +81,15 @@ fn reach_gate(run: &Run, gate: &Gate) -> Event {
 
 fn conclude(run: &Run, node: &Node, step: &StepRun) -> Event {
     let Some(attempt) = step.attempts.last() else {
-        return ended(
-            node,
-            Status::Failed,
-            Failure::new(FailureKind::Runtime, "it has no attempt"),
-        );
+        return failed(node, Failure::new(FailureKind::Runtime, "it has no attempt"));
     };
     if let Some(failure) = attempt.failure() {
-        let cancelled = failure.kind == FailureKind::Cancelled;
-        return ended(
-            node,
-            if cancelled { Status::Cancelled } else { Status::Failed },
-            failure.clone(),
-        );
+        return failed(node, failure.clone());
     }
     if step.role == Role::Planner {
         return match proposal::read(run, &node.id, attempt.answer()) {
             Ok(decision) => Event::PlannerFinished(Box::new(decision)),
-            Err(problems) => ended(node, Status::Failed, proposal::rejection(&problems)),
+            Err(problems) => failed(node, proposal::rejection(&problems)),
         };
     }
     let verdicts = review::unrecorded(run, node, step, attempt);
@@ -108,22 +98,18 @@ fn conclude(run: &Run, node: &Node, step: &StepRun) -> Event {
     }
     let not_done = attempt.judgement().and_then(|judged| judged.returned_early.as_ref());
     let returned_early = not_done.map(|items| EarlyReturn { count: items.count });
-    finished(node, StepEnd { status: Status::Succeeded, returned_early, ..StepEnd::default() })
+    StepEnd { returned_early, ..StepEnd::new(node, Status::Succeeded, None) }.into()
 }
 
 fn conclude_group(run: &Run, node: &Node) -> Event {
     let children = run.leaves(node);
     let broken: Vec<_> = children.iter().filter(|(child, _)| child.status.is_broken()).collect();
     let Some((first, _)) = broken.first() else {
-        return finished(node, StepEnd { status: Status::Succeeded, ..StepEnd::default() });
+        return StepEnd::new(node, Status::Succeeded, None).into();
     };
-    let why = format!(
-        "{} of its {} children did not succeed, first {}",
-        broken.len(),
-        children.len(),
-        first.id
-    );
-    ended(node, Status::Failed, Failure::new(FailureKind::Dependency, why))
+    let (broken, all) = (broken.len(), children.len());
+    let why = format!("{broken} of its {all} children did not succeed, first {}", first.id);
+    failed(node, Failure::new(FailureKind::Dependency, why))
 }
 
 fn expand(run: &Run, node: &Node, step: &StepRun) -> Event {
@@ -133,7 +119,7 @@ fn expand(run: &Run, node: &Node, step: &StepRun) -> Event {
     let (infix, items) = match &step.def.for_each {
         Some(each) => match items_of(run, each) {
             Ok(items) => (".", items),
-            Err(failure) => return ended(node, Status::Failed, failure),
+            Err(failure) => return failed(node, failure),
         },
         None => ("-area-", areas_of(run, node, step)),
     };
@@ -159,9 +145,9 @@ fn items_of(run: &Run, each: &program::ForEach) -> Result<Vec<Value>, Failure> {
 }
 
 fn areas_of(run: &Run, node: &Node, step: &StepRun) -> Vec<Value> {
-    let areas = match run.loop_of(node).map(|(_, looping)| (&looping.def.until, looping.round())) {
-        Some((Condition::Dry(dry), round)) => program::round_areas(&step.def, dry, round),
-        _ => step.def.areas.clone(),
+    let areas = match run.dry_loop_of(node) {
+        Some((_, looping, dry)) => program::round_areas(&step.def, dry, looping.round()),
+        None => step.def.areas.clone(),
     };
     areas.into_iter().map(Value::from).collect()
 }

@@ -56,9 +56,7 @@ pub fn read(run: &Run, turn: &Id, answer: Option<&Value>) -> Result<Decision, Ve
                     problems = against_part(run, &part);
                     decision.part = Some(gated(run, part, &decision.summary));
                 }
-                Err(invalid) => problems.extend(
-                    invalid.issues.iter().map(|it| format!("{}: {}", it.place, it.message)),
-                ),
+                Err(invalid) => problems.extend(invalid.issues.iter().map(ToString::to_string)),
             }
         }
     }
@@ -71,9 +69,7 @@ pub fn read(run: &Run, turn: &Id, answer: Option<&Value>) -> Result<Decision, Ve
 
 fn against_completion(run: &Run) -> Vec<String> {
     // A check that has merely gone stale is run again by the kernel before the run can end.
-    let gaps = run
-        .gaps()
-        .filter(|gap| !gap.requirement.id.starts_with(CHECK_PREFIX) || !gap.current().is_empty());
+    let gaps = run.gaps().filter(|gap| !gap.is_check() || !gap.current().is_empty());
     let gaps = gaps.map(|gap| {
         format!("complete is refused: {} is {} ({})", gap.requirement.id, gap.status(), gap.why())
     });
@@ -84,7 +80,7 @@ fn against_completion(run: &Run) -> Vec<String> {
 
 fn against_part(run: &Run, part: &Program) -> Vec<String> {
     let mut problems = Vec::from_iter(planning::out_of_rounds(run));
-    let total = planning::planned_steps(run) + part.steps.len();
+    let total = run.planned_steps() + part.steps.len();
     if let Some(max) = run.settings().caps.max_actions.filter(|&max| total > max) {
         problems.push(format!("it would make {total} steps, and --max-actions is {max}"));
     }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{World, launch, proposal};
+use super::{World, demand, proposal};
 use crate::route::NoPool;
 use crate::run::FailureKind::*;
 use crate::run::{
@@ -99,9 +99,8 @@ impl Case<'_> {
             }
             kind if kind.blames_pool() => spent,
             kind if kind.blames_work() => {
-                let not_done = judgement.returned_early.iter().flat_map(|it| &it.items);
-                let blames_outside =
-                    not_done.into_iter().any(|it| it.to_lowercase().starts_with("outside:"));
+                let mut not_done = judgement.returned_early.iter().flat_map(|it| &it.items);
+                let blames_outside = not_done.any(|it| it.to_lowercase().starts_with("outside:"));
                 let hopeless = blames_outside && kind != Schema;
                 spent.filter(|_| !hopeless).map(|retry| Retry { same_pool: true, ..retry })
             }
@@ -123,22 +122,16 @@ impl Case<'_> {
 
     /// How many earlier attempts of this try failed in this way.
     fn earlier(&self, kind: FailureKind) -> usize {
-        self.step
-            .current()
-            .iter()
-            .filter(|it| it.failure().is_some_and(|it| it.kind == kind))
-            .count()
+        let failures = self.step.current().iter().filter_map(Attempt::failure);
+        failures.filter(|failure| failure.kind == kind).count()
     }
 
     fn back_off(&self, failure: &Failure) -> Option<Retry> {
         let now = self.world.now;
         let default = *BACKOFF.get(self.earlier(Throttle))?;
         let until = failure.retry_after.unwrap_or(now + default);
-        (until <= now + LONGEST_BACKOFF).then_some(Retry {
-            same_pool: true,
-            not_before: Some(until),
-            ..FREE
-        })
+        let retry = Retry { same_pool: true, not_before: Some(until), ..FREE };
+        (until <= now + LONGEST_BACKOFF).then_some(retry)
     }
 
     fn after_limit(&self, failure: &Failure) -> Option<Retry> {
@@ -161,16 +154,16 @@ impl Case<'_> {
     }
 
     fn pick(&self) -> Result<Pick, NoPool> {
-        let demand = launch::demand(self.run, self.step, self.world.durations);
+        let demand = demand(self.run, self.step, self.world.durations);
         (self.world.pick)(&self.attempt.start.action_id, &demand)
     }
 
     fn has_untried_pool(&self) -> bool {
         let let_down =
             |attempt: &&Attempt| attempt.failure().is_none_or(|it| !it.kind.blames_work());
-        let tried = self.step.current().iter().filter(let_down).filter_map(Attempt::pool);
+        let mut tried = self.step.current().iter().filter(let_down).filter_map(Attempt::pool);
         match self.pick() {
-            Ok(pick) => !tried.into_iter().any(|pool| *pool == pick.pool),
+            Ok(pick) => !tried.any(|pool| *pool == pick.pool),
             Err(no_pool) => no_pool.probing,
         }
     }

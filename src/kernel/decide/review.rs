@@ -1,9 +1,13 @@
 //! Turns what a judging step found into verdicts for the ledger.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::program::{Id, Step};
-use crate::run::{Attempt, Node, RequirementStatus, Reviewer, Role, Run, StepRun, Text, Verdict};
+use crate::run::{
+    Attempt, Node, Recorded, RequirementStatus, Reviewer, Role, Run, StepRun, Text, Verdict,
+};
 
 /// A verdict on exactly the requirements that the step judges, each with evidence.
 pub fn schema(step: &Step) -> Value {
@@ -46,24 +50,20 @@ pub fn writers<'a>(run: &'a Run, requirements: &[Id]) -> Vec<&'a StepRun> {
 }
 
 /// The providers that did work on these steps.
-pub fn providers<'a>(steps: impl Iterator<Item = &'a StepRun>) -> Vec<String> {
+pub fn providers<'a>(steps: impl IntoIterator<Item = &'a StepRun>) -> Vec<String> {
     let did_work = |attempt: &&Attempt| {
         let changed = attempt.changes().is_some_and(|changes| !changes.files.is_empty());
         changed || attempt.failure().is_none()
     };
-    let attempts = steps.flat_map(|step| &step.attempts).filter(did_work);
-    let mut names: Vec<_> =
-        attempts.filter_map(Attempt::provider).map(|it| it.to_string()).collect();
-    names.sort();
-    names.dedup();
-    names
+    let attempts = steps.into_iter().flat_map(|step| &step.attempts).filter(did_work);
+    let names: BTreeSet<_> = attempts.filter_map(Attempt::provider).collect();
+    names.into_iter().map(Text::to_string).collect()
 }
 
 /// The verdicts of a successful attempt that the ledger doesn't have yet.
 pub fn unrecorded(run: &Run, node: &Node, step: &StepRun, attempt: &Attempt) -> Vec<Verdict> {
     let is_new = |id: &&Id| {
-        let is_this =
-            |it: &crate::run::Recorded| it.source == node.id && it.sequence > attempt.sequence;
+        let is_this = |it: &Recorded| it.source == node.id && it.sequence > attempt.sequence;
         run.requirement(id).is_some_and(|entry| !entry.recorded.iter().any(is_this))
     };
     let verdict = |id: &Id| match &step.def.run {
@@ -98,7 +98,7 @@ fn by_reviewer(run: &Run, requirement: &Id, step: &StepRun, attempt: &Attempt) -
             provider: pick.provider.clone(),
         })
     });
-    let wrote = providers(writers(run, std::slice::from_ref(requirement)).into_iter());
+    let wrote = providers(writers(run, std::slice::from_ref(requirement)));
     let known = reviewer.as_ref().filter(|_| !wrote.is_empty());
     Verdict {
         requirement: requirement.clone(),

@@ -2,18 +2,16 @@
 //!
 //! The journal says which stage is next, so a new kernel goes on where a dead one stopped.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::stages::{self, Assignment, Judged, Stage};
+use super::work::Brief;
 use super::{Kernel, KernelError, Underway};
-use crate::kernel::decide;
+use crate::kernel::decide::{self, lineage};
 use crate::kernel::task::Task;
 use crate::program::Id;
 use crate::run::{
-    Attempt, Changes, Event, Failure, FailureKind, Judgement, Node, Receipt, Run, Status, StepRun,
-    Text, Worked,
+    Attempt, Event, Failure, FailureKind, Judgement, Node, Receipt, Run, StepRun, Worked,
 };
 use crate::store::{self, quota::Claim};
 use crate::workspace::WorkspaceError;
@@ -63,7 +61,7 @@ impl Kernel<'_> {
         };
         let receipt = attempt.receipt.as_ref();
         match (&attempt.before, receipt, receipt.and_then(|it| it.after.as_ref())) {
-            (None, ..) => self.spawn(id, assignment.save(isolation(run, step, attempt))),
+            (None, ..) => self.spawn(id, assignment.save(lineage::isolation(run, step, attempt))),
             (Some(_), None, _) if underway.stop.is_requested() => {
                 self.receive(id, cut_short(), None)?;
                 return self.proceed(id);
@@ -74,26 +72,23 @@ impl Kernel<'_> {
                     self.journal.sync()?;
                 }
                 let task = Task { run, run_dir: &self.site.dir.path, node, step, attempt };
-                let work = assignment.work(stages::Brief::of(&task));
+                let work = assignment.work(Brief::of(&task));
                 self.spawn(id, work);
             }
             (Some(before), Some(_), None) => {
                 // A recheck answers for all that has changed since the work began.
-                let began = rechecked_try(step, attempt).first().and_then(|it| it.before.as_ref());
-                let shared = attempt.overlapped
-                    || rechecked_try(step, attempt).iter().any(|it| it.overlapped);
-                let foreign = foreign_files(run, step, attempt);
-                self.spawn(
-                    id,
-                    assignment.measure(began.unwrap_or(before).clone(), shared, foreign),
-                );
+                let earlier = lineage::rechecked_try(step, attempt);
+                let began = earlier.first().and_then(|it| it.before.as_ref()).unwrap_or(before);
+                let shared = attempt.overlapped || earlier.iter().any(|it| it.overlapped);
+                let foreign = lineage::foreign_files(run, step, attempt);
+                self.spawn(id, assignment.measure(began.clone(), shared, foreign));
             }
             (Some(_), Some(receipt), Some(_)) => {
                 let case = stages::Case {
                     worked: receipt.worked.clone(),
                     accepted: step.acceptance.is_some(),
                     answer_schema: decide::answer_schema(&step.def, step.role),
-                    produced: produced(step),
+                    produced: lineage::produced(step),
                     decides_loop: decide::checks_decide_loop(run, node),
                 };
                 self.spawn(id, assignment.judge(case));
@@ -122,11 +117,8 @@ impl Kernel<'_> {
                 self.receive(id, *worked, task_bytes)?;
             }
             Stage::Measured { after, changes } => {
-                self.commit(Event::AttemptMeasured {
-                    action_id,
-                    after,
-                    changes: Box::new(changes),
-                })?;
+                let changes = Box::new(changes);
+                self.commit(Event::AttemptMeasured { action_id, after, changes })?;
             }
             Stage::Judged(judged) => return self.finish(id, *judged),
             Stage::Broke(error) if is_full_disk(&error) => return Err(error.into()),
@@ -171,7 +163,9 @@ impl Kernel<'_> {
             self.outside.durations.record(pool, &step.def, worked.wall_sec);
         }
         let freed = attempt.tree.clone().filter(|_| kept_tree.is_none());
-        if let Some(mut end) = self.outside.end_attempt(self.journal.run(), id, judgement) {
+        let run = self.journal.run();
+        let end = self.outside.consult(|world| decide::end_attempt(run, id, judgement, world));
+        if let Some(mut end) = end {
             (end.kept_tree, end.commit) = (kept_tree, commit);
             self.commit(Event::AttemptFinished(Box::new(end)))?;
         }
@@ -189,61 +183,7 @@ pub(super) fn cut_short() -> Worked {
     }
 }
 
-/// Whether the attempt works in a worktree, and the one whose work it goes on with.
-fn isolation(run: &Run, step: &StepRun, attempt: &Attempt) -> Option<Option<PathBuf>> {
-    if attempt.start.rechecks.is_some() {
-        return step.kept_tree().map(|kept| Some(kept.to_owned()));
-    }
-    // Work that no longer merges, or answers another prompt, stays where it is for the user.
-    let last = step.attempts.iter().rev().find_map(Attempt::failure).map(|failure| failure.kind);
-    let starts_afresh =
-        matches!(last, Some(FailureKind::OwnershipConflict | FailureKind::Superseded));
-    let kept = step.kept_tree().filter(|_| !starts_afresh).map(Into::into);
-    (run.settings().isolation && step.def.lane.writes()).then_some(kept)
-}
-
 fn is_full_disk(error: &WorkspaceError) -> bool {
     use std::io::ErrorKind::{QuotaExceeded, StorageFull};
     matches!(error, WorkspaceError::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
-}
-
-/// The attempts whose work still stands: back to the last success, or to a new loop round.
-fn standing(step: &StepRun) -> &[Attempt] {
-    let earlier = &step.attempts[..step.first_current];
-    let settled = earlier.iter().rposition(|attempt| attempt.status() == Status::Succeeded);
-    &step.attempts[settled.map_or(0, |index| index + 1).max(step.first_standing)..]
-}
-
-/// For a recheck: the attempts that made the work that it checks.
-fn rechecked_try<'a>(step: &'a StepRun, attempt: &Attempt) -> &'a [Attempt] {
-    let Some(last) = attempt.start.rechecks.map(|number| number as usize) else { return &[] };
-    let made = &step.attempts[..last];
-    let settled =
-        made[..last - 1].iter().rposition(|attempt| attempt.status() == Status::Succeeded);
-    &made[settled.map_or(0, |index| index + 1).max(step.first_standing).min(last - 1)..]
-}
-
-/// For a recheck in the shared workspace: the files that only other steps have changed since.
-fn foreign_files(run: &Run, step: &StepRun, attempt: &Attempt) -> HashSet<Text> {
-    let Some(first) = rechecked_try(step, attempt).first().filter(|_| attempt.tree.is_none())
-    else {
-        return HashSet::new();
-    };
-    let changed_by = |step: &StepRun| -> HashSet<_> {
-        let since = step.attempts.iter().filter(|it| it.sequence >= first.sequence);
-        since
-            .filter_map(Attempt::changes)
-            .flat_map(|it| &it.files)
-            .map(|it| it.path.clone())
-            .collect()
-    };
-    let all: HashSet<_> = run.steps().flat_map(|(_, step)| changed_by(step)).collect();
-    &all - &changed_by(step)
-}
-
-/// What counts towards the deliverable: this attempt's changes, and those that earlier ones left.
-fn produced(step: &StepRun) -> Changes {
-    let isolated = step.attempts.last().is_some_and(|attempt| attempt.tree.is_some());
-    let attempts = standing(step).iter().filter(|it| it.end.is_none() || !isolated);
-    attempts.filter_map(Attempt::changes).collect()
 }

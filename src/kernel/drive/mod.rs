@@ -9,6 +9,7 @@ mod signals;
 mod site;
 mod stages;
 mod stalls;
+mod work;
 
 use std::collections::HashMap;
 use std::io;
@@ -20,6 +21,7 @@ use tokio::task::JoinSet;
 use self::notifier::Notifier;
 pub use self::offline::{serve_inbox, wind_down};
 pub use self::outside::Outside;
+pub use self::signals::Signals;
 use self::site::Site;
 use self::stages::Stage;
 use self::stalls::Silence;
@@ -30,7 +32,6 @@ use crate::run::{Event, Record, Reset, ResetCause, Role, Run, RunStatus, Status}
 use crate::store::quota::Claim;
 use crate::store::{self, Journal, RunDir, StoreError, Watch};
 use crate::workspace::WorkspaceError;
-pub use signals::Listener as Signals;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KernelError {
@@ -150,13 +151,8 @@ impl<'a> Kernel<'a> {
             process::end_tagged(&run.start.run_id).await;
         }
         let lost = self.lost_outputs();
-        let pools = self
-            .outside
-            .quota
-            .pools(store::now())
-            .into_iter()
-            .map(|pool| pool.name.into())
-            .collect();
+        let pools = self.outside.quota.pools(store::now());
+        let pools = pools.into_iter().map(|pool| pool.name.into()).collect();
         self.commit(Event::KernelAttached { pid: std::process::id(), pools })?;
         if !lost.is_empty() {
             let reset = Reset { cause: ResetCause::LostOutput, ids: lost, ..Reset::default() };
@@ -198,18 +194,15 @@ impl<'a> Kernel<'a> {
             }
         }
         for (node, _, attempt) in self.journal.run().active() {
-            let underway = self.underway.get(&node.id);
-            if let Some(underway) =
-                underway.filter(|_| attempt.stop.is_some() || self.halting.is_some())
-            {
+            let should_stop = attempt.stop.is_some() || self.halting.is_some();
+            if should_stop && let Some(underway) = self.underway.get(&node.id) {
                 underway.stop.request();
             }
         }
         let is_running = self.journal.run().status == RunStatus::Running;
         if let Some(signal) = self.halting.filter(|_| self.stages.is_empty() && is_running) {
-            self.commit(Event::RunInterrupted {
-                why: format!("its kernel was stopped by {signal}").into(),
-            })?;
+            let why = format!("its kernel was stopped by {signal}").into();
+            self.commit(Event::RunInterrupted { why })?;
         }
         Ok(())
     }

@@ -29,17 +29,11 @@ impl Notifier {
     pub fn consider(&mut self, run: &Run, record: &Record) {
         let Some(line) = self.line.clone() else { return };
         let Some(message) = self.news(run, &record.event) else { return };
-        let mut document = json!({
-            "runId": run.start.run_id,
-            "shortId": run.start.short_id,
-            "goal": run.start.goal,
-            "message": message,
-        });
-        if let (Some(document), serde_json::Value::Object(event)) =
-            (document.as_object_mut(), json!(record))
-        {
-            document.extend(event);
-        }
+        let mut document = json!(record);
+        document["runId"] = json!(run.start.run_id);
+        document["shortId"] = json!(run.start.short_id);
+        document["goal"] = json!(run.start.goal);
+        document["message"] = json!(message);
         self.running.spawn(async move {
             let told = tokio::time::timeout(PATIENCE, tell(&line, format!("{document}\n"))).await;
             match told {

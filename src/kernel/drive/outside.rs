@@ -4,15 +4,16 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 
 use crate::agent::{process, refresh_meters};
 use crate::config::{Config, settings_file};
-use crate::kernel::decide::{self, World};
+use crate::kernel::decide::{self, Router, World};
 use crate::program::Id;
 use crate::route::{Demand, NoPool};
-use crate::run::{AttemptEnd, Event, Failure, FailureKind, Judgement, Pick, Run, StepRun};
+use crate::run::{Event, Failure, FailureKind, Pick, Run, StepRun};
 use crate::store::quota::{Claim, Quota};
 use crate::store::{self, Durations, Home};
 
@@ -71,27 +72,18 @@ impl Outside {
             claimed.set(Some(claim));
             Ok(pick)
         };
-        let event = decide::next(
-            run,
-            &World { now, zone: &self.zone, pick: &take, durations: &self.durations },
-        )?;
+        let event = decide::next(run, &self.world(now, &take))?;
         Some((event, claimed.take()))
     }
 
-    pub(super) fn end_attempt(
-        &self,
-        run: &Run,
-        id: &str,
-        judgement: Judgement,
-    ) -> Option<AttemptEnd> {
+    /// The world of a decision that starts nothing, and so claims no pool.
+    pub(super) fn consult<T>(&self, decide: impl FnOnce(&World) -> T) -> T {
         let now = store::now();
-        let pick = &|_: &Id, demand: &Demand| self.quota.pick(demand, now);
-        decide::end_attempt(
-            run,
-            id,
-            judgement,
-            &World { now, zone: &self.zone, pick, durations: &self.durations },
-        )
+        decide(&self.world(now, &|_, demand| self.quota.pick(demand, now)))
+    }
+
+    fn world<'a>(&'a self, now: Timestamp, pick: &'a Router<'a>) -> World<'a> {
+        World { now, zone: &self.zone, pick, durations: &self.durations }
     }
 
     /// The pool that a step would get now. Nothing is claimed or recorded.

@@ -1,19 +1,19 @@
 use std::io;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::{Handle, Signals};
+use signal_hook::iterator::{self, Handle};
 use signal_hook::low_level::signal_name;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 /// Turns the signals that would kill a kernel into a request to stop in good order.
-pub struct Listener {
+pub struct Signals {
     names: UnboundedReceiver<&'static str>,
     handle: Handle,
 }
 
-impl Listener {
+impl Signals {
     pub fn start() -> io::Result<Self> {
-        let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+        let mut signals = iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
         let handle = signals.handle();
         let (sender, names) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
@@ -30,7 +30,7 @@ impl Listener {
     }
 }
 
-impl Drop for Listener {
+impl Drop for Signals {
     fn drop(&mut self) {
         self.handle.close();
     }

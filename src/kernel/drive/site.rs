@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use super::stages::{Case, Judged};
 use crate::agent::{self, Shell, Stop};
 use crate::config::{Config, Project};
-use crate::program::{Allow, Evidence, Id, Step};
+use crate::program::{Allow, Id, Step};
 use crate::run::{
     Attempt, ChangeKind, FileChange, Judgement, Role, Run, SavePoint, Settings, Text,
 };
@@ -143,11 +143,11 @@ impl Site {
     }
 
     fn commit(&self, files: &[FileChange], subject: &str) -> Result<Option<Text>> {
+        if self.settings.branch.is_none() {
+            return Ok(None);
+        }
         let message = format!("{}\n\nBullswarm-Run: {}", Text::line(subject, 72), self.dir.id);
-        self.settings
-            .branch
-            .as_ref()
-            .map_or(Ok(None), |_| branch::commit(&self.workdir, files, &message))
+        branch::commit(&self.workdir, files, &message)
     }
 
     /// The journal has the attempt's reply as longer than the disk does, as after a power cut.
@@ -158,25 +158,9 @@ impl Site {
             .is_some_and(|worked| out.metadata().map_or(0, |file| file.len()) < worked.out_bytes)
     }
 
-    /// The step as it reads in a worktree: where it names the user's directory, it means `cwd`.
+    /// The step as it reads in `cwd`, which may be a worktree.
     pub fn relocated<'a>(&self, step: &'a Step, cwd: &Path) -> Cow<'a, Step> {
-        if cwd == self.cwd {
-            return Cow::Borrowed(step);
-        }
-        let (from, to) = (self.cwd.to_string_lossy(), cwd.to_string_lossy());
-        // A shell line may hold the path bare or quoted, and only a plain word is right for both.
-        let in_shell =
-            if shlex::try_quote(&to).is_ok_and(|quoted| quoted == to) { &to } else { "." };
-        let mut step = step.clone();
-        step.prompt.iter_mut().for_each(|prompt| *prompt = with_path_replaced(prompt, &from, &to));
-        let commands = step.evidence.iter_mut().filter_map(|check| match check {
-            Evidence::Command { cmd, .. } => Some(cmd),
-            Evidence::Schema { .. } => None,
-        });
-        commands
-            .chain(&mut step.run)
-            .for_each(|line| *line = with_path_replaced(line, &from, in_shell));
-        Cow::Owned(step)
+        if cwd == self.cwd { Cow::Borrowed(step) } else { Cow::Owned(step.moved(&self.cwd, cwd)) }
     }
 }
 
@@ -189,31 +173,4 @@ pub async fn set_up(line: &str, cwd: &Path, log: &Path, tag: &str, stop: &Stop) 
     let why =
         || format!("the set-up command of config.toml failed: {last} (see {})", log.display());
     if end.exit_code == Some(0) { Ok(()) } else { Err(WorkspaceError::Refused(why().into())) }
-}
-
-/// Replaces the directory `from`, but no other whose name merely begins or ends like it.
-fn with_path_replaced(text: &str, from: &str, to: &str) -> String {
-    let in_name = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
-    let (mut replaced, mut copied) = (String::new(), 0);
-    for (at, _) in text.match_indices(from) {
-        let (before, after) = (&text[..at], &text[at + from.len()..]);
-        if !before.ends_with(in_name) && !after.trim_start_matches('.').starts_with(in_name) {
-            replaced.extend([&text[copied..at], to]);
-            copied = at + from.len();
-        }
-    }
-    replaced + &text[copied..]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_directory_itself_is_replaced() {
-        let text =
-            "cd /srv/cal && cat '/srv/cal/a' /srv/cal2 /srv/cal.bak /x/srv/cal. In /srv/cal.";
-        let moved = "cd /w && cat '/w/a' /srv/cal2 /srv/cal.bak /x/srv/cal. In /w.";
-        assert_eq!(with_path_replaced(text, "/srv/cal", "/w"), moved);
-    }
 }

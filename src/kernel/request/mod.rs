@@ -28,7 +28,7 @@ pub struct Refusal {
 
 impl From<Invalid> for Refusal {
     fn from(invalid: Invalid) -> Self {
-        let issues = invalid.issues.iter().map(|it| format!("{}: {}", it.place, it.message).into());
+        let issues = invalid.issues.iter().map(|it| it.to_string().into());
         Self { why: "the program is invalid".into(), issues: issues.collect() }
     }
 }
@@ -59,12 +59,8 @@ pub fn handle(run: &Run, id: &Id, request: &Request) -> Result<Event, Refusal> {
         },
         Request::Revise { program, revision, steering, rerun, summary } => {
             let (steering, rerun, summary) = (steering.clone(), rerun.clone(), summary.clone());
-            revise::revise(
-                run,
-                program,
-                *revision,
-                Revision { steering, rerun, summary, ..Revision::default() },
-            )
+            let asked = Revision { steering, rerun, summary, ..Revision::default() };
+            revise::revise(run, program, *revision, asked)
         }
         Request::Rerun { step, avoid } => steps::rerun(run, step, avoid),
         Request::Accept { step, reason, requirements } => {
@@ -84,15 +80,12 @@ pub fn handle(run: &Run, id: &Id, request: &Request) -> Result<Event, Refusal> {
 
 pub fn find<'a>(run: &'a Run, id: &str) -> Result<&'a Node, Refusal> {
     let present = |node: &&Node| node.status != Status::Removed;
-    run.node(id).filter(present).map_or_else(
-        || {
-            let near =
-                program::nearest(id, run.nodes().iter().filter(present).map(|node| &*node.id));
-            let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-            refuse(format!("the run has no step, gate or loop named {id}{hint}"))
-        },
-        Ok,
-    )
+    if let Some(node) = run.node(id).filter(present) {
+        return Ok(node);
+    }
+    let near = program::nearest(id, run.nodes().iter().filter(present).map(|node| &*node.id));
+    let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+    refuse(format!("the run has no step, gate or loop named {id}{hint}"))
 }
 
 /// The nodes of the program itself, without the kernel's own steps.
@@ -192,9 +185,6 @@ fn add(
             return refuse(format!("blocks: {id} has already started"));
         }
     }
-    Ok(Event::ProgramRevised(Box::new(Revision {
-        part,
-        summary: summary.clone(),
-        ..Revision::default()
-    })))
+    let revision = Revision { part, summary: summary.clone(), ..Revision::default() };
+    Ok(Event::ProgramRevised(Box::new(revision)))
 }

@@ -2,9 +2,7 @@
 
 use super::{Refusal, find, refuse, reset, work};
 use crate::program::Id;
-use crate::run::{
-    Event, Node, RequirementStatus, Reset, ResetCause, Role, Run, Status, StepRun, Text,
-};
+use crate::run::{Event, Node, Reset, ResetCause, Role, Run, Status, StepRun, Text};
 
 const MAX_REASON_CHARS: usize = 500;
 
@@ -60,8 +58,7 @@ pub fn rerun(run: &Run, id: &Id, avoid: &[String]) -> Result<Event, Refusal> {
 pub fn accept(run: &Run, id: &Id, reason: &Text, requirements: &[Id]) -> Result<Event, Refusal> {
     let (node, step) = ended_step(run, id)?;
     let reason = checked_reason(reason)?;
-    let is_open =
-        |id: &&Id| run.requirement(id).is_some_and(|it| it.status() != RequirementStatus::Passed);
+    let is_open = |id: &&Id| run.requirement(id).is_some_and(|it| !it.has_passed());
     let open: Vec<_> = step.def.evidence_for.iter().filter(is_open).cloned().collect();
     if let Some(stray) = requirements.iter().find(|requirement| !open.contains(requirement)) {
         return refuse(format!("{stray} is not an open requirement that {id} judges"));

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Task, bullets, quoted, section};
-use crate::run::{Attempt, Body, EvidenceStatus, Node, Run, Text};
+use crate::program::Evidence;
+use crate::run::{Attempt, Body, EvidenceStatus, FileChange, Node, Run, Text};
 
 const MAX_LISTED_FILES: usize = 50;
 
@@ -50,9 +51,7 @@ pub fn prior_attempt(task: &Task) -> Option<String> {
     }
     let place = prior.pool().map(|pool| format!(" on {pool}")).unwrap_or_default();
     let outcome = match prior.failure() {
-        Some(failure) => {
-            format!("It ran{place} and ended as {}: {}", failure.kind, failure.message)
-        }
+        Some(failure) => format!("It ran{place} and ended as {failure}"),
         None => format!("It ran{place} and succeeded, and the caller asked for the step again."),
     };
     let errors =
@@ -66,15 +65,10 @@ pub fn prior_attempt(task: &Task) -> Option<String> {
 pub fn failed_checks(attempt: &Attempt) -> impl Iterator<Item = String> {
     let failed = attempt.evidence().iter().filter(|result| result.status == EvidenceStatus::Failed);
     failed.map(|result| {
-        let what = match &result.declared {
-            crate::program::Evidence::Command { cmd, .. } => cmd,
-            crate::program::Evidence::Schema { file, .. } => file,
-        };
-        format!(
-            "The check of `{what}` failed ({}):\n{}",
-            result.why.as_deref().unwrap_or_default(),
-            quoted(&result.tail)
-        )
+        let (Evidence::Command { cmd: what, .. } | Evidence::Schema { file: what, .. }) =
+            &result.declared;
+        let why = result.why.as_deref().unwrap_or_default();
+        format!("The check of `{what}` failed ({why}):\n{}", quoted(&result.tail))
     })
 }
 
@@ -82,16 +76,13 @@ fn left_behind(task: &Task, prior: &Attempt) -> Vec<String> {
     let files = task.files_of(prior);
     let mut facts = Vec::new();
     if let Some(changed) = prior.changes().map(|it| &it.files).filter(|files| !files.is_empty()) {
-        let stat = |it: &crate::run::FileChange| {
+        let stat = |it: &FileChange| {
             format!("{} (+{} -{})", Text::line(&it.path, 200), it.added, it.removed)
         };
         let mut listed: Vec<_> = changed.iter().take(MAX_LISTED_FILES).map(stat).collect();
-        listed.extend(
-            changed
-                .len()
-                .checked_sub(MAX_LISTED_FILES + 1)
-                .map(|more| format!("and {} more", more + 1)),
-        );
+        if changed.len() > listed.len() {
+            listed.push(format!("and {} more", changed.len() - listed.len()));
+        }
         facts.push(format!("It changed: {}", listed.join(", ")));
         facts.push(format!("Its diff: {}", files.diff().display()));
     }

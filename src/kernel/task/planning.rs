@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Task, quoted, section};
-use crate::run::{Entry, Node, Role, Run, Status, StepRun};
+use crate::run::{Entry, Node, Recorded, Role, Run, Status, StepRun};
 
 pub fn for_scout(run: &Run) -> String {
     format!("{}\n{}", include_str!("scout.md"), section("Goal", &quoted(&run.start.goal)))
@@ -12,47 +12,38 @@ pub fn for_scout(run: &Run) -> String {
 pub fn for_planner(task: &Task) -> String {
     let run = task.run;
     let caps = run.settings().caps;
-    let plans: Vec<_> =
-        run.decisions.iter().filter_map(|decided| decided.decision.part.as_ref()).collect();
-    let planned: usize = plans.iter().map(|part| part.steps.len()).sum();
+    let (plans, planned) = (run.plans().count(), run.planned_steps());
     let results = run.steps_in(Role::Work).filter(|(node, _)| node.status != Status::Removed);
     let scout = run.steps_in(Role::Scout).rfind(|(node, _)| node.status == Status::Succeeded);
     let context = json!({
         "schemaVersion": "bullswarm.workflow.planner-context.v2",
-        "boundary": if plans.is_empty() { "initial" } else { "gaps" },
+        "boundary": if plans == 0 { "initial" } else { "gaps" },
         "requirements": run.ledger.iter().map(|entry| requirement(task, entry)).collect::<Vec<_>>(),
         "gaps": run.gaps().map(|gap| &gap.requirement.id).collect::<Vec<_>>(),
         "knownActions": results.map(|(node, step)| result(task, node, step)).collect::<Vec<_>>(),
         "scout": scout.map(|(node, step)| task.artifact(node, step.latest())),
         "limits": {
-            "plansLeft": caps.max_expansion_rounds.map(|max| (max + 1).saturating_sub(plans.len())),
+            "plansLeft": caps.max_expansion_rounds.map(|max| (max + 1).saturating_sub(plans)),
             "stepsLeft": caps.max_actions.map(|max| max.saturating_sub(planned)),
             "dispatchesLeft": caps.max_dispatches.map(|max| max.saturating_sub(run.dispatches)),
         },
     });
-    let steering = run
-        .steering
-        .iter()
-        .filter(|it| it.delivered)
-        .map(|it| quoted(&it.message))
-        .collect::<Vec<_>>();
+    let steering = run.steering.iter().filter(|it| it.delivered);
+    let steering: Vec<_> = steering.map(|it| quoted(&it.message)).collect();
     let steering = (!steering.is_empty())
         .then(|| section("Steering from the user, oldest first", &steering.join("\n")));
-    let turn = format!("Turn {}", run.steps_in(Role::Planner).count());
+    let turn = format!("Turn {}: where the run stands", run.steps_in(Role::Planner).count());
     let sections = [
         Some(include_str!("planner.md").to_owned()),
         Some(section("Goal", &quoted(&run.start.goal))),
         steering,
-        Some(section(
-            &format!("{turn}: where the run stands"),
-            &format!("```json\n{context:#}\n```"),
-        )),
+        Some(section(&turn, &format!("```json\n{context:#}\n```"))),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
 fn requirement(task: &Task, entry: &Entry) -> Value {
-    let verdict = |it: &crate::run::Recorded| {
+    let verdict = |it: &Recorded| {
         let source = task.run.node(&it.source).and_then(|node| node.step()?.attempts.last());
         let output = source.map(|attempt| task.files_of(attempt).out());
         json!({

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Task, bullets, fenced, handoff, section};
-use crate::program::Condition;
+
 use crate::run::{Attempt, Text};
 
 const MAX_INLINE_ANSWER_BYTES: usize = 4 << 10;
@@ -14,15 +14,11 @@ pub fn previous_round(task: &Task) -> Option<String> {
     let (loop_node, looping) = task.run.loop_of(task.node)?;
     let previous = looping.round().checked_sub(1).filter(|&round| round > 0)?;
     // A dry loop's reviewer judges the work afresh, and never hears a fixer's account.
-    if matches!(&looping.def.until, Condition::Dry(dry) if dry.step == task.run.declared(task.node).id)
-    {
+    if task.is_dry_review() {
         return None;
     }
-    let mut text = format!(
-        "This is round {} of at most {}. Round {previous} left:\n\n",
-        previous + 1,
-        looping.max_rounds()
-    );
+    let (round, most) = (looping.round(), looping.max_rounds());
+    let mut text = format!("This is round {round} of at most {most}. Round {previous} left:\n\n");
     for (node, step) in task.run.leaves(loop_node) {
         let Some(attempt) = step.attempts.iter().rfind(|it| looping.round_of(it) == previous)
         else {
@@ -53,15 +49,10 @@ fn shell_output(attempt: &Attempt) -> Option<String> {
 
 /// In a dry loop: the known titles for a reviewer, or the findings for a fixer.
 pub fn findings(task: &Task) -> Option<String> {
-    let (loop_node, looping) = task.run.loop_of(task.node)?;
-    let Condition::Dry(dry) = &looping.def.until else { return None };
-    let findings = task.run.findings(loop_node)?;
-    if dry.step == task.run.declared(task.node).id {
-        let titles = findings
-            .known
-            .values()
-            .chain(findings.below_floor.values())
-            .chain(findings.out_of_scope.values());
+    let findings = task.run.findings(task.run.loop_of(task.node)?.0)?;
+    if task.is_dry_review() {
+        let lists = [&findings.known, &findings.below_floor, &findings.out_of_scope];
+        let titles = lists.into_iter().flat_map(|titles| titles.values());
         let titles = Some(bullets(titles.map(Text::to_string))).filter(|list| !list.is_empty())?;
         let rule = "Earlier rounds reported these. Report one again only if it is still wrong, under the same \
                     title and with `stillOpen: true`.";

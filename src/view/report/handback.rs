@@ -72,7 +72,7 @@ impl Unfinished {
             why: failure.map(|it| Text::line(&it.message, 500)),
             retry_after: failure.and_then(|it| it.retry_after),
             retryable: node.is_retryable() && !run.was_replanned(node) || node.status.is_open(),
-            no_pool: step.end.as_ref().is_some_and(|end| end.no_pool),
+            no_pool: step.has_no_pool(),
             retries: latest.map(|_| step.retries_spent()),
             evidence_not_run: node.status == Status::Failed
                 && latest.is_some()
@@ -89,7 +89,7 @@ fn unfinished(run: &Run) -> impl Iterator<Item = (&Node, &StepRun)> + Clone {
 
 impl Handback {
     pub fn new(run: &Run, origin: Origin, commands: &Commands) -> Self {
-        let open = run.ledger.iter().filter(|entry| entry.status() != RequirementStatus::Passed);
+        let open = run.ledger.iter().filter(|entry| !entry.has_passed());
         let unresolved = open.map(|entry| Unresolved {
             id: entry.requirement.id.clone(),
             status: entry.status(),

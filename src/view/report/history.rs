@@ -171,7 +171,7 @@ fn attempt_rows(attempt: &Attempt) -> impl Iterator<Item = Row> {
     };
     let started =
         row(Status::Pending, Status::Running, attempt.started_at, Some(staffing(attempt)));
-    let why = attempt.failure().map(|it| format!("{}: {}", it.kind, it.message));
+    let why = attempt.failure().map(ToString::to_string);
     [started]
         .into_iter()
         .chain(attempt.finished_at.map(|at| row(Status::Running, attempt.status(), at, why)))
@@ -188,8 +188,7 @@ pub fn breadcrumb(run: &Run, commands: &Commands) -> Option<String> {
         verb.is_some_and(|verb| OVERRIDES.contains(&verb))
     };
     let overridden = run.transitions().iter().rfind(is_override);
-    let retried =
-        || run.steps().flat_map(|(_, step)| &step.attempts).any(|it| it.retry().is_some());
+    let retried = || run.attempts().any(|it| it.retry().is_some());
     if overridden.is_none() && !retried() && !run.transitions().iter().any(|it| it.from.is_broken())
     {
         return None;

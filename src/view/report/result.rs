@@ -12,9 +12,7 @@ use super::row::{ActionRow, Bytes, Heading};
 use super::workspace::workspace;
 use super::{actions, sparse};
 use crate::program::Id;
-use crate::run::{
-    Entry, LoopRun, Node, Release, RequirementStatus, Rollup, Run, RunStatus, Status, Text, count,
-};
+use crate::run::{Entry, LoopRun, Node, Release, Rollup, Run, RunStatus, Status, Text, count};
 use crate::store::RunDir;
 use crate::view::{Commands, Origin};
 
@@ -170,7 +168,7 @@ fn requirement_row(entry: &Entry) -> Value {
 }
 
 fn gaps(run: &Run) -> Gaps<'_> {
-    let open = run.ledger.iter().filter(|entry| entry.status() != RequirementStatus::Passed);
+    let open = run.ledger.iter().filter(|entry| !entry.has_passed());
     let requirements: Vec<_> = open.map(requirement_row).collect();
     let is_unfinished = |node: &Node| node.status.is_broken() || node.status == Status::Interrupted;
     let unfinished = actions(run).filter(|(node, _)| is_unfinished(node));

@@ -1,5 +1,6 @@
 //! How a run ended, for a person with a phone: what changed, the proof, and what needs them.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::handback::{Handback, Unfinished, Unresolved};
@@ -22,7 +23,8 @@ pub fn text(seen: &Observed, commands: &Commands, quota_left: &[String]) -> Stri
         (false, Some(_)) => "not verified",
         (false, None) => "",
     };
-    let took = elapsed(run.started_at, run.finished_at.unwrap_or(run.updated_at()));
+    let now = run.finished_at.unwrap_or(run.updated_at());
+    let took = elapsed(run.started_at, now);
     let changed = changes(run);
     let unmet = run.nodes().iter().filter_map(|node| {
         let outcome = loop_outcome(node, node.looping()?);
@@ -72,7 +74,7 @@ pub fn text(seen: &Observed, commands: &Commands, quota_left: &[String]) -> Stri
         return lines.join("\n");
     }
     handback.unfinished.sort_by_key(|it| it.status != Status::Failed);
-    lines.extend(at_most(handback.unfinished.iter().map(unfinished_line)));
+    lines.extend(at_most(handback.unfinished.iter().map(|step| unfinished_line(step, now))));
     lines.extend(at_most(handback.unresolved_requirements.iter().map(requirement_line)));
     let unread = handback.unread_steering.iter();
     lines.extend(at_most(
@@ -133,16 +135,14 @@ fn at_most(lines: impl Iterator<Item = String>) -> Vec<String> {
     lines
 }
 
-fn unfinished_line(step: &Unfinished) -> String {
+fn unfinished_line(step: &Unfinished, now: Timestamp) -> String {
     let kind = step.failure_kind.filter(|_| step.status == Status::Failed);
     dotted([
         format!("{} {} {}", Mark::from(step.status).symbol(), step.id, step.status),
         kind.map(|kind| kind.to_string()).unwrap_or_default(),
         step.why.as_ref().map(|why| Text::line(why, 200).to_string()).unwrap_or_default(),
         if step.evidence_not_run { "evidence not run".into() } else { String::new() },
-        step.retry_after
-            .map(|at| format!("back at {}", clock(at, crate::store::now())))
-            .unwrap_or_default(),
+        step.retry_after.map(|at| format!("back at {}", clock(at, now))).unwrap_or_default(),
     ])
 }
 

@@ -1,5 +1,10 @@
 //! How each event changes a run. It records and never decides, so an old journal keeps its meaning.
 
+mod attempt;
+mod ledger;
+mod program;
+mod rewind;
+
 use super::graph::Moment;
 use super::{
     Body, Decided, Event, Failure, FailureKind, Index, Kernel, LoopRun, Node, Record, Release,
@@ -148,12 +153,12 @@ impl Run {
         Some(())
     }
 
-    pub(super) fn step_mut(&mut self, id: &str) -> Option<&mut StepRun> {
+    fn step_mut(&mut self, id: &str) -> Option<&mut StepRun> {
         let index = self.index_of(id)?;
         self.graph.nodes[index].step_mut()
     }
 
-    pub(super) fn loop_mut(&mut self, id: &str) -> Option<&mut LoopRun> {
+    fn loop_mut(&mut self, id: &str) -> Option<&mut LoopRun> {
         let index = self.index_of(id)?;
         match &mut self.graph.nodes[index].body {
             Body::Loop(looping) => Some(looping),
@@ -161,7 +166,7 @@ impl Run {
         }
     }
 
-    pub(super) fn set(&mut self, id: &str, status: Status, reason: Option<Text>) {
+    fn set(&mut self, id: &str, status: Status, reason: Option<Text>) {
         if let Some(index) = self.index_of(id) {
             self.graph.set(index, status, reason);
         }
@@ -169,7 +174,7 @@ impl Run {
 
     fn fail(&mut self, id: &str, status: Status, failure: Failure) {
         let Some(index) = self.index_of(id) else { return };
-        let reason = format!("{}: {}", failure.kind, failure.message);
+        let reason = failure.to_string();
         self.graph.nodes[index].failure = Some(failure);
         self.graph.set(index, status, Some(reason.into()));
     }
@@ -184,12 +189,12 @@ impl Run {
     }
 
     /// The caller gave the run more to do.
-    pub(super) fn reopen(&mut self) {
+    fn reopen(&mut self) {
         self.reopened_at = self.sequence();
         self.wake();
     }
 
-    pub(super) fn deliver(&mut self, ids: &[Id]) {
+    fn deliver(&mut self, ids: &[Id]) {
         self.steering.iter_mut().for_each(|it| it.delivered |= ids.contains(&it.id));
     }
 
@@ -207,17 +212,14 @@ impl Run {
     }
 
     /// Queues a node from its beginning.
-    pub(super) fn rearm(&mut self, index: Index, reason: &Text) {
+    fn rearm(&mut self, index: Index, reason: &Text) {
         let gates = self.gates_opened_by(&self.nodes()[index]);
         let node = &mut self.graph.nodes[index];
         let id = node.id.clone();
         match &mut node.body {
             Body::Step(step) => step.rearm(),
             Body::Gate(_) => {}
-            Body::Loop(looping) => {
-                looping.round_starts.clear();
-                (looping.granted, looping.release) = (0, None);
-            }
+            Body::Loop(looping) => **looping = LoopRun::new(looping.def.clone()),
         }
         for entry in &mut self.ledger {
             entry.accepted.take_if(|accepted| accepted.step == id);
@@ -241,7 +243,7 @@ impl Run {
             gate.when.as_ref().is_some_and(|when| when.step() == source)
                 && !dependents.iter().all(has_passed)
         };
-        (0..self.nodes().len()).filter(has_passed).filter(reads_it).collect()
+        self.graph.gates.iter().copied().filter(has_passed).filter(reads_it).collect()
     }
 
     fn reset(&mut self, reset: &Reset) {
@@ -256,8 +258,7 @@ impl Run {
                 self.graph.set(index, Status::Running, Some(reason.clone()));
                 continue;
             }
-            let had_no_pool =
-                node.step().and_then(|step| step.end.as_ref()).is_some_and(|end| end.no_pool);
+            let had_no_pool = node.step().is_some_and(StepRun::has_no_pool);
             self.rearm(index, &reason);
             if let Some(step) = self.graph.nodes[index].step_mut() {
                 // A caller that has avoided every pool must be able to come back to one.

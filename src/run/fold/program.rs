@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Body, Child, Entry, FailureKind, LoopRun, Revision, Role, Run, Status, StepRun, Text};
 use crate::program::{Id, Program};
+use crate::run::{
+    Body, Child, Entry, FailureKind, LoopRun, Revision, Role, Run, Status, StepRun, Text,
+};
 
 impl Run {
     pub(super) fn revise(&mut self, revision: &Revision) {
@@ -38,14 +40,10 @@ impl Run {
             self.put(&step.id, Body::Step(Box::new(StepRun::new(Arc::new(step.clone()), role))));
         }
         for gate in &part.gates {
-            self.put(&gate.id, Body::Gate(gate.clone()));
+            self.put(&gate.id, Body::Gate(Box::new(gate.clone())));
         }
-        for def in part.loops.iter().cloned() {
-            let id = def.id.clone();
-            self.put(
-                &id,
-                Body::Loop(LoopRun { def, round_starts: Vec::new(), granted: 0, release: None }),
-            );
+        for def in &part.loops {
+            self.put(&def.id, Body::Loop(Box::new(LoopRun::new(def.clone()))));
         }
         for (new, held) in &part.blocks {
             for id in held {
@@ -56,7 +54,7 @@ impl Run {
         }
         let sequence = self.sequence();
         for requirement in part.requirements.iter().cloned() {
-            match self.ledger.iter_mut().find(|entry| entry.requirement.id == requirement.id) {
+            match self.entry_mut(&requirement.id) {
                 Some(entry) => {
                     entry.requirement = requirement;
                     entry.affect(sequence, "its text was amended");

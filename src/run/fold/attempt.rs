@@ -1,10 +1,10 @@
-//! The part of the fold that follows attempts, and what their work does to the ledger.
+//! The part of the fold that follows attempts.
 
-use super::{
-    Acceptance, Accepted, Attempt, AttemptEnd, AttemptStart, ChangeKind, Changes, FailureKind,
-    Isolated, Receipt, Recorded, Role, Run, SavePoint, Status, Text, Verdict,
-};
 use crate::program::Id;
+use crate::run::{
+    Acceptance, Attempt, AttemptEnd, AttemptStart, Changes, FailureKind, Isolated, Receipt, Run,
+    SavePoint, Status, Text,
+};
 
 impl Run {
     pub(super) fn live_mut(&mut self, id: &str) -> Option<&mut Attempt> {
@@ -20,21 +20,15 @@ impl Run {
         let (sequence, started_at) = (self.sequence(), self.updated_at());
         let step = self.graph.nodes[index].step_mut()?;
         (step.asleep, step.recheck, step.end) = (None, false, None);
+        // Most steps need one attempt, and a vector would make room for four.
         step.attempts.reserve_exact(1);
         step.attempts.push(Attempt {
             start: start.clone(),
             sequence,
             started_at,
             item: step.item.clone(),
-            before: None,
-            tree: None,
-            origin: None,
             overlapped,
-            stalled: None,
-            stop: None,
-            receipt: None,
-            end: None,
-            finished_at: None,
+            ..Attempt::default()
         });
         self.dispatches += u32::from(start.pick.is_some());
         self.active.insert(index);
@@ -84,44 +78,11 @@ impl Run {
         let attempt = self.live_mut(id)?;
         let receipt = attempt.receipt.as_mut()?;
         (receipt.after, receipt.changes) = (Some(after.clone()), changes.clone());
-        if attempt.tree.is_some() {
-            return Some(());
-        }
-        self.last_seen = Some(after.clone());
-        let step = self.node(id)?.step()?;
-        let (writes, is_check) = (step.def.lane.writes(), step.role == Role::Check);
-        let judged = if writes { Vec::new() } else { step.def.evidence_for.clone() };
-        let mut work = None;
-        // Running tests leaves files behind, and must not void the evidence that it is run for.
-        for file in changes.files.iter().chain(&changes.unattributed) {
-            if is_check || !writes && (file.unsaved || file.kind == ChangeKind::Added) {
-                self.by_products.insert(file.path.clone());
-            } else if writes || !self.by_products.contains(&file.path) {
-                work.get_or_insert(&file.path);
-            }
-        }
-        if let Some(path) = work {
-            let (sequence, why) = (self.sequence(), format!("{path} changed during {id}"));
-            self.tree_changed(sequence, &why);
-            // A reviewer that edits the work has judged its own.
-            let by_itself = changes.files.iter().any(|file| file.path == *path);
-            let own = self.ledger.iter_mut().filter(|it| judged.contains(&it.requirement.id));
-            own.filter(|it| by_itself && it.affected_at < sequence)
-                .for_each(|it| it.affect(sequence, &why));
+        if attempt.tree.is_none() {
+            self.last_seen = Some(after.clone());
+            self.weigh_changes(id, changes)?;
         }
         Some(())
-    }
-
-    fn tree_changed(&mut self, sequence: u64, why: &str) {
-        self.tree_changes.push(sequence);
-        let is_planned = self.settings().planning.is_some();
-        for entry in self
-            .ledger
-            .iter_mut()
-            .filter(|it| is_planned || it.requirement.id.starts_with(CHECK_PREFIX))
-        {
-            entry.affect(sequence, why);
-        }
     }
 
     pub(super) fn finish_attempt(&mut self, end: &AttemptEnd) -> Option<()> {
@@ -138,12 +99,11 @@ impl Run {
         if isolated && changed && failure.is_none() {
             self.tree_changed(sequence, &format!("{} was merged", end.action_id));
         }
-        let def = self.nodes()[index].step()?.def.clone();
-        for entry in self.ledger.iter_mut().filter(|it| def.affects.contains(&it.requirement.id)) {
-            let already = self.start.settings.planning.is_some() && changed;
-            if (failure.is_none() || changed) && !already {
-                entry.affect(sequence, &format!("{} affects it", end.action_id));
-            }
+        let already = self.settings().planning.is_some() && changed;
+        if (failure.is_none() || changed) && !already {
+            let def = self.nodes()[index].step()?.def.clone();
+            let why = format!("{} affects it", end.action_id);
+            self.affect(sequence, &why, |entry| def.affects.contains(&entry.requirement.id));
         }
 
         let is_removed = self.nodes()[index].status == Status::Removed;
@@ -151,7 +111,7 @@ impl Run {
             self.graph.refresh(index);
             return Some(());
         };
-        let reason = Text::from(format!("{}: {}", failure.kind, failure.message));
+        let reason = Text::from(failure.to_string());
         if failure.kind == FailureKind::Superseded {
             self.rearm(index, &reason);
             return Some(());
@@ -169,39 +129,15 @@ impl Run {
         Some(())
     }
 
-    pub(super) fn record(&mut self, id: &Id, verdicts: &[Verdict]) -> Option<()> {
-        // A recheck only reads the reply again: its verdict is as old as that reply.
-        let attempts = &self.node(id)?.step()?.attempts;
-        let as_of = attempts.iter().rfind(|it| it.start.rechecks.is_none())?.sequence;
-        let tree = self.tree_changes.iter().filter(|&&change| change < as_of).count();
-        let sequence = self.sequence();
-        for verdict in verdicts.iter().cloned() {
-            let is_declared =
-                self.steps().any(|(_, it)| it.def.affects.contains(&verdict.requirement));
-            let entry = self.ledger.iter_mut().find(|it| it.requirement.id == verdict.requirement);
-            if let Some(entry) = entry {
-                // Where `affects` says which work matters, other work sets no verdict aside.
-                let standing = entry.current().first().map(|it| it.tree).filter(|_| is_declared);
-                let tree = standing.unwrap_or(tree);
-                entry.recorded.push(Recorded {
-                    verdict,
-                    source: id.clone(),
-                    sequence,
-                    as_of,
-                    tree,
-                });
-            }
-        }
-        Some(())
-    }
-
     pub(super) fn accept(&mut self, id: &Id, reason: &Text, requirements: &[Id]) -> Option<()> {
         let (at, node) = (self.updated_at(), self.node(id)?);
         // A group ends as its children do, and they hold the work.
         let broken = self.leaves(node).into_iter().filter(|(leaf, _)| leaf.status.is_broken());
-        let broken = broken.filter(|_| node.has_begun()).map(|(leaf, _)| leaf.id.clone());
-        let ids = Some(Vec::from_iter(broken)).filter(|ids| !ids.is_empty());
-        for id in ids.unwrap_or_else(|| vec![id.clone()]) {
+        let mut ids: Vec<_> = broken.map(|(leaf, _)| leaf.id.clone()).collect();
+        if ids.is_empty() || !node.has_begun() {
+            ids = vec![id.clone()];
+        }
+        for id in ids {
             let failure_kind = self.node(&id)?.failure.as_ref().map(|it| it.kind);
             let step = self.step_mut(&id)?;
             let requirements = requirements.to_vec();
@@ -212,13 +148,8 @@ impl Run {
             let status = if step.recheck { Status::Pending } else { Status::Succeeded };
             self.set(&id, status, Some(format!("accept: {reason}").into()));
         }
-        for entry in self.ledger.iter_mut().filter(|it| requirements.contains(&it.requirement.id)) {
-            entry.accepted = Some(Accepted { step: id.clone(), reason: reason.clone(), at });
-        }
+        self.accept_requirements(id, reason, requirements);
         self.reopen();
         Some(())
     }
 }
-
-/// The user's `--check` commands are the requirements `check.1`, `check.2` and so on.
-pub const CHECK_PREFIX: &str = "check.";

@@ -1,7 +1,7 @@
 //! The part of the fold that takes steps back, and undoes that.
 
-use super::{Index, Run, RunStatus, SavePoint, Status, Text, Transition};
 use crate::program::Id;
+use crate::run::{Index, Run, RunStatus, SavePoint, Status, Text, Transition};
 
 impl Run {
     /// Leaves the run paused, so that nothing starts until the user has looked.
@@ -44,25 +44,16 @@ impl Run {
         else {
             return self.forget_workspace();
         };
-        let (now, reason) = (self.graph.now, Some(Text::from(format!("rewind --undo: {reason}"))));
-        let changed = self
-            .nodes()
-            .iter()
-            .zip(before.nodes())
-            .enumerate()
-            .filter(|(_, (a, b))| a.status != b.status);
-        let back = changed.map(|(node, (rewound, was))| {
+        let now = self.graph.now;
+        let (at, sequence) = (now.at, now.sequence);
+        before.graph.transitions = std::mem::take(&mut self.graph.transitions);
+        for (node, (rewound, was)) in self.nodes().iter().zip(&before.graph.nodes).enumerate() {
             let (from, to) = (rewound.status, was.status);
-            Transition {
-                node,
-                from,
-                to,
-                at: now.at,
-                sequence: now.sequence,
-                reason: reason.clone(),
+            if from != to {
+                let reason = Some(format!("rewind --undo: {reason}").into());
+                before.graph.transitions.push(Transition { node, from, to, at, sequence, reason });
             }
-        });
-        before.graph.transitions = self.transitions().iter().cloned().chain(back).collect();
+        }
         before.graph.now = now;
         before.answered = std::mem::take(&mut self.answered);
         before.steering = std::mem::take(&mut self.steering);
@@ -71,10 +62,7 @@ impl Run {
 
     /// No verdict outlives a restored workspace.
     fn forget_workspace(&mut self) {
-        let sequence = self.sequence();
-        self.ledger
-            .iter_mut()
-            .for_each(|entry| entry.affect(sequence, "the workspace was restored"));
+        self.affect(self.sequence(), "the workspace was restored", |_| true);
         (self.last_seen, self.verified) = (None, false);
     }
 }
