@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::areas::{all_areas, has_extra_area, rounds_to_cover};
-use super::links::finding_schema;
+use super::conditions::finding_schema;
 use super::{Condition, Dry, Effort, Evidence, Id, Loop, Program, Step};
 
 const COMPILE_ONLY: &[&str] =
@@ -75,11 +75,8 @@ impl Advice {
             && !step.files.is_empty()
             && step.files.iter().all(is_prose)
         {
-            self.add(
-                "docs-at-high",
-                Some(step),
-                "it changes only documents; medium effort will do",
-            );
+            let message = "it changes only documents; medium effort will do";
+            self.add("docs-at-high", Some(step), message);
         }
         let commands: Vec<_> = step.evidence.iter().filter_map(last_command).collect();
         if has_company

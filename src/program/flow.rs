@@ -1,3 +1,5 @@
+//! Gates and loops, and the conditions that they read.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};

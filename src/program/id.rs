@@ -18,7 +18,11 @@ impl From<&str> for Id {
     /// Ids end up in file names, terminals and shell lines, so any other character becomes `_`.
     fn from(name: &str) -> Self {
         let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-        Self(name.replace(|c| !plain(c), "_").into())
+        Self(if name.chars().all(plain) {
+            name.into()
+        } else {
+            name.replace(|c| !plain(c), "_").into()
+        })
     }
 }
 

@@ -3,7 +3,9 @@
 mod advice;
 mod answer;
 mod areas;
+mod conditions;
 pub mod contract;
+mod evidence;
 mod flow;
 mod goal;
 mod graph;
@@ -25,6 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use advice::{Advisory, advisories};
 pub use answer::Schema;
 pub use areas::{all_areas, round_areas};
+pub use evidence::*;
 pub use flow::*;
 pub use goal::goal_requirements;
 pub use id::Id;

@@ -70,12 +70,8 @@ fn check_work(step: &Step, at: Place, issues: &mut Issues) {
             ("answer", step.answer.is_some() && step.run.is_none()),
             ("affects", !step.affects.is_empty()),
         ];
-        refuse(
-            own,
-            "a step with evidenceFor only judges, and answers with its verdict",
-            at,
-            issues,
-        );
+        let why = "a step with evidenceFor only judges, and answers with its verdict";
+        refuse(own, why, at, issues);
     } else if !step.areas.is_empty() && step.for_each.is_some() {
         issues.add(at.key("forEach"), "can't be combined with areas");
     }

@@ -31,12 +31,8 @@ pub struct Scope {
 impl Scope {
     pub fn whole(seen: &Observed) -> Self {
         let (run, status) = (seen.run(), seen.standing().to_string());
-        Self {
-            kind: "run",
-            name: Text::from(&*run.start.short_id),
-            status,
-            nodes: (0..run.nodes().len()).collect(),
-        }
+        let nodes = (0..run.nodes().len()).collect();
+        Self { kind: "run", name: Text::from(&*run.start.short_id), status, nodes }
     }
 
     /// A node with its members, or a phase. Otherwise the nearest name, if there is one.
@@ -44,12 +40,9 @@ impl Scope {
         let run = seen.run();
         if let Some(index) = run.index_of(name) {
             let node = &run.nodes()[index];
-            let members = node
-                .members
-                .iter()
-                .flat_map(|it| [it].into_iter().chain(&run.nodes()[*it].members));
-            let (status, nodes) =
-                (node.word_for(seen.status_of(node)), members.chain([&index]).copied().collect());
+            let children = node.members.iter().flat_map(|&member| &run.nodes()[member].members);
+            let nodes = children.chain(&node.members).chain([&index]).copied().collect();
+            let status = node.word_for(seen.status_of(node));
             return Ok(Self { kind: node.kind(), name: name.into(), status, nodes });
         }
         let phases = PhaseView::all(seen);
@@ -91,19 +84,13 @@ struct Row {
 
 impl History {
     pub fn of_steps(run: &Run, scope: Scope) -> Self {
-        let rows = run.transitions().iter().filter(|it| scope.nodes.contains(&it.node)).map(|it| {
-            let node = &run.nodes()[it.node];
-            let (from, to) = (node.word_for(it.from), node.word_for(it.to));
-            Row {
-                action_id: node.id.clone(),
-                attempt: None,
-                from,
-                to,
-                at: it.at,
-                reason: it.reason.clone(),
-            }
-        });
-        let rows = rows.collect();
+        let row = |&Transition { node, from, to, at, ref reason, .. }| {
+            let node = &run.nodes()[node];
+            let (from, to) = (node.word_for(from), node.word_for(to));
+            Row { action_id: node.id.clone(), attempt: None, from, to, at, reason: reason.clone() }
+        };
+        let in_scope = run.transitions().iter().filter(|it| scope.nodes.contains(&it.node));
+        let rows = in_scope.map(row).collect();
         Self::new(run, scope, rows)
     }
 
@@ -130,20 +117,7 @@ impl History {
         if self.transitions.is_empty() {
             return format!("{title}\n\nNo transitions yet.");
         }
-        let rows = self.transitions.iter().map(|row| {
-            let id =
-                row.attempt.map_or(row.action_id.to_string(), |n| format!("{}#{n}", row.action_id));
-            let reason =
-                row.reason.as_ref().map_or("(none)".into(), |it| ascii(&Text::line(it, 500)));
-            let when = row.at.strftime("%Y-%m-%dT%H:%M:%S").to_string();
-            [
-                id,
-                row.from.clone(),
-                row.to.clone(),
-                when,
-                Text::line(&reason, REASON_WIDTH).to_string(),
-            ]
-        });
+        let rows = self.transitions.iter().map(Row::cells);
         let heading = ["STEP", "FROM", "TO", "WHEN", "REASON"].map(String::from);
         let rows: Vec<_> = [heading].into_iter().chain(rows).collect();
         let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
@@ -160,6 +134,20 @@ impl History {
     }
 }
 
+impl Row {
+    fn cells(&self) -> [String; 5] {
+        let attempt = self.attempt.map(|number| format!("#{number}")).unwrap_or_default();
+        let reason = self.reason.as_ref().map_or("(none)".into(), |it| ascii(&Text::line(it, 500)));
+        [
+            format!("{}{attempt}", self.action_id),
+            self.from.clone(),
+            self.to.clone(),
+            self.at.strftime("%Y-%m-%dT%H:%M:%S").to_string(),
+            Text::line(&reason, REASON_WIDTH).to_string(),
+        ]
+    }
+}
+
 fn attempt_rows(attempt: &Attempt) -> impl Iterator<Item = Row> {
     let row = |from: Status, to: Status, at, reason: Option<String>| Row {
         action_id: attempt.start.action_id.clone(),
@@ -169,12 +157,11 @@ fn attempt_rows(attempt: &Attempt) -> impl Iterator<Item = Row> {
         at,
         reason: reason.map(Text::from),
     };
+    let why = attempt.failure().map(ToString::to_string);
     let started =
         row(Status::Pending, Status::Running, attempt.started_at, Some(staffing(attempt)));
-    let why = attempt.failure().map(ToString::to_string);
-    [started]
-        .into_iter()
-        .chain(attempt.finished_at.map(|at| row(Status::Running, attempt.status(), at, why)))
+    let ended = attempt.finished_at.map(|at| row(Status::Running, attempt.status(), at, why));
+    [started].into_iter().chain(ended)
 }
 
 fn ascii(text: &str) -> String {
@@ -196,9 +183,7 @@ pub fn breadcrumb(run: &Run, commands: &Commands) -> Option<String> {
     let reason = overridden.and_then(|it| it.reason.as_ref()?.split_once(": "));
     let reason =
         reason.map(|(_verb, why)| format!(" (last reason: \"{}\")", Text::line(why, REASON_WIDTH)));
-    let (transitions, command) = (
-        count(run.transitions().len(), "transition"),
-        commands.workflow(&["history", &run.start.short_id]),
-    );
+    let transitions = count(run.transitions().len(), "transition");
+    let command = commands.workflow(&["history", &run.start.short_id]);
     Some(format!("History: {transitions}{} — see `{command}`", reason.unwrap_or_default()))
 }

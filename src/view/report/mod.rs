@@ -6,6 +6,7 @@ mod handback;
 mod history;
 mod result;
 mod row;
+mod saved_rounds;
 mod summary;
 mod tally;
 mod text;
@@ -17,8 +18,9 @@ use serde_json::Value;
 pub use action::action;
 pub use history::{History, Scope, breadcrumb};
 pub use result::result;
+pub use saved_rounds::saved_rounds;
 pub use summary::summary;
-pub use text::{saved_rounds, text};
+pub use text::text;
 pub use verdict::{verdict, verdict_text};
 
 use super::Commands;
@@ -47,4 +49,10 @@ fn items(list: &Value) -> &[Value] {
 
 fn words(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// A `name: value` line for each value that isn't empty.
+fn labelled(facts: &[(&str, &str)]) -> Vec<String> {
+    let known = facts.iter().filter(|(_, value)| !value.is_empty());
+    known.map(|(name, value)| format!("{name}: {value}")).collect()
 }

@@ -65,24 +65,19 @@ impl Tally {
     pub fn line(&self) -> String {
         let kinds = self.by_type.iter().filter(|(kind, count)| **count > 0 && *kind != "choice");
         let kinds: Vec<_> = kinds.map(|(kind, count)| format!("{count} by {kind}")).collect();
-        let names = |ids: &[Id], count: usize| {
-            some_names(ids.iter().map(|id| &**id).chain(std::iter::repeat("")).take(count))
+        let named = |count: usize, what: &str, ids: &[Id]| {
+            let names = ids.iter().map(|id| &**id).chain(std::iter::repeat("")).take(count);
+            part(count, what, &some_names(names))
         };
-        let parts = [
-            (self.proven, "proven", kinds.join(", ")),
-            (
-                self.answer_checked,
-                "answer checked",
-                names(&self.answer_checked_steps, self.answer_checked),
-            ),
-            (self.accepted, "accepted by choice", names(&self.accepted_steps, self.accepted)),
-            (self.unproven, "unproven", names(&self.unproven_steps, self.unproven)),
-        ];
-        dotted(
-            parts
-                .iter()
-                .filter(|part| part.0 > 0)
-                .map(|(count, what, which)| format!("{count} {what} ({which})")),
-        )
+        dotted([
+            part(self.proven, "proven", &kinds.join(", ")),
+            named(self.answer_checked, "answer checked", &self.answer_checked_steps),
+            named(self.accepted, "accepted by choice", &self.accepted_steps),
+            named(self.unproven, "unproven", &self.unproven_steps),
+        ])
     }
+}
+
+fn part(count: usize, what: &str, which: &str) -> String {
+    if count == 0 { String::new() } else { format!("{count} {what} ({which})") }
 }

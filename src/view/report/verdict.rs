@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{full_result_command, items, sparse, words};
+use super::{full_result_command, items, labelled, sparse, words};
 use crate::run::{Attempt, FailureKind, RunStatus, StepRun, Text, Tokens, known_sum};
 use crate::view::units::{count, dotted, duration};
 use crate::view::{Commands, Observed};
@@ -112,21 +112,12 @@ pub fn verdict_text(verdict: &Value) -> String {
         lines.push("the reply looks usable despite the exit status".into());
     }
     let answer = verdict["answer"].to_string();
-    let facts = [
+    lines.extend(labelled(&[
         ("answer", if verdict["answer"].is_null() { "" } else { &answer }),
         ("back at", word("retryAfter")),
         ("reply", word("outFile")),
-    ];
-    lines.extend(
-        facts
-            .iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| format!("{name}: {value}")),
-    );
-    lines.push(format!(
-        "run: {} · details: {}",
-        word("shortId"),
-        word("details").trim_end_matches(" --json")
-    ));
+    ]));
+    let details = word("details").trim_end_matches(" --json");
+    lines.push(format!("run: {} · details: {details}", word("shortId")));
     lines.join("\n")
 }

@@ -19,17 +19,13 @@ pub(super) fn changes(run: &Run) -> Changes {
 
 /// The worktrees that hold unmerged work, with their steps.
 pub(super) fn kept_trees(run: &Run) -> BTreeMap<&Path, &str> {
-    let mut ended: Vec<_> = run
-        .attempts()
-        .filter_map(|it| Some((it.sequence, it.tree.as_deref()?, it.end.as_ref()?)))
-        .collect();
-    ended.sort_by_key(|(sequence, ..)| *sequence);
-    let latest: BTreeMap<_, _> = ended.into_iter().map(|(_, tree, end)| (tree, end)).collect();
-    latest
-        .into_iter()
-        .filter(|(_, end)| end.kept_tree.is_some())
-        .map(|(tree, end)| (tree, &*end.action_id))
-        .collect()
+    let mut attempts: Vec<_> = run.attempts().collect();
+    attempts.sort_by_key(|attempt| attempt.sequence);
+    let ended = attempts.into_iter().filter_map(|it| it.tree.as_deref().zip(it.end.as_ref()));
+    // A tree is reused, so its latest attempt says what it holds.
+    let latest: BTreeMap<_, _> = ended.collect();
+    let kept = latest.into_iter().filter(|(_, end)| end.kept_tree.is_some());
+    kept.map(|(tree, end)| (tree, &*end.action_id)).collect()
 }
 
 pub(super) fn workspace(run: &Run) -> Value {
