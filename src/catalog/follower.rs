@@ -8,8 +8,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::index::{Stamp, scan};
-use super::{Loaded, Scope, run_dirs};
+use super::index::scan;
+use super::stamp::Stamp;
+use super::{Loaded, Scope, run_names};
 use crate::program::Id;
 use crate::store::{Home, RunDir};
 use crate::view::Row;
@@ -33,7 +34,7 @@ impl Hint {
         let mut names = path.strip_prefix(workflows).ok()?.iter().filter_map(|name| name.to_str());
         let id = names.next().filter(|name| !name.starts_with('.'))?.into();
         Some(match names.next() {
-            None | Some("events.jsonl" | "state.json") => Self::Run(id),
+            None | Some("events.jsonl" | "state.json" | "cancellation.json") => Self::Run(id),
             Some(_) => Self::Files(id),
         })
     }
@@ -45,6 +46,12 @@ struct Followed {
     row: Arc<Row>,
     /// Kept while it is live or in focus.
     loaded: Option<Box<Loaded>>,
+}
+
+impl Followed {
+    fn unread(dir: RunDir) -> Self {
+        Self { dir, stamp: Stamp::default(), row: Arc::default(), loaded: None }
+    }
 }
 
 pub struct Follower {
@@ -98,9 +105,12 @@ impl Follower {
         rows
     }
 
-    /// Keeps this run loaded, and follows its streams too.
+    /// Keeps this run loaded, whatever the scope, and follows its streams too.
     pub fn focus_on(&mut self, id: Option<Id>) {
         if id != self.focus {
+            if let Some(id) = id.as_ref().filter(|id| !self.runs.contains_key(*id)) {
+                self.runs.insert(id.clone(), Followed::unread(self.home.run_dir(id)));
+            }
             let left = std::mem::replace(&mut self.focus, id);
             left.into_iter().chain(self.focus.clone()).for_each(|id| self.look(&id));
             self.versions.1 += 1;
@@ -147,6 +157,7 @@ impl Follower {
         scan(&self.home, scope, |dir, stamp, row| {
             let followed = Followed { dir, stamp, row: row.into(), loaded: None };
             self.runs.insert(followed.dir.id.clone(), followed);
+            true
         });
         self.versions = (self.versions.0 + 1, self.versions.1 + 1);
     }
@@ -155,12 +166,10 @@ impl Follower {
     fn list(&mut self) {
         self.listed_at = self.home.workflows().metadata().and_then(|it| it.modified()).ok();
         let mut differing: HashSet<_> = self.runs.keys().cloned().collect();
-        for dir in run_dirs(&self.home) {
+        for dir in run_names(&self.home).map(|name| self.home.run_dir(&name)) {
             let id = dir.id.clone();
             if !differing.remove(&id) {
-                let unread =
-                    Followed { dir, stamp: Stamp::default(), row: Arc::default(), loaded: None };
-                self.runs.insert(id.clone(), unread);
+                self.runs.insert(id.clone(), Followed::unread(dir));
                 differing.insert(id);
             }
         }

@@ -2,19 +2,21 @@
 //!
 //! The index keeps the row of each run that has no kernel, with a stamp of its journal, newest
 //! first. It is derived: a line that doesn't match is made again, and losing it loses nothing.
+//!
+//! A row is checked against its stamp before it is handed out. A finished run that isn't asked for
+//! is looked at only if it may have been reopened: it is the Node tool's, or [`expect_change`] said so.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::os::fd::AsFd;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rustix::fs::{AtFlags, CWD, statat};
 
-use super::{Loaded, node, run_names};
-use crate::store::{Home, RunDir};
+use super::stamp::Stamp;
+use super::{Loaded, run_names, save};
+use crate::store::{Home, RunDir, StoreError, cannot};
 use crate::view::{HANDBACK_WINDOW, Origin, Row};
 
 /// More rows than a screen shows.
@@ -31,54 +33,69 @@ pub enum Scope {
 
 /// Newest first.
 pub fn rows(home: &Home, scope: Scope) -> Vec<Row> {
+    newest(home, scope, usize::MAX, |_| true)
+}
+
+/// At most `limit` of the wanted rows, newest first. Older ones are not even parsed.
+pub fn newest(home: &Home, scope: Scope, limit: usize, wanted: impl Fn(&Row) -> bool) -> Vec<Row> {
     let mut rows = Vec::new();
-    scan(home, scope, |_, _, row| rows.push(row));
+    scan(home, scope, |_, _, row| {
+        rows.extend(Some(row).filter(&wanted));
+        rows.len() < limit
+    });
     rows.sort_by_cached_key(|row| Reverse((row.started_at, row.run_id.clone())));
+    rows.truncate(limit);
     rows
 }
 
-/// Changes whenever a run's journal does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Stamp(u64);
-
-impl Stamp {
-    pub fn of(dir: &RunDir) -> Self {
-        // The Node tool's truth is its state, and it may rewrite that without a new event.
-        let telling = [node::state_file(dir), dir.journal(), dir.path.clone()];
-        telling.iter().find_map(|path| Self::of_file(CWD, path)).unwrap_or_default()
-    }
-
-    fn of_file(within: impl AsFd, path: &Path) -> Option<Self> {
-        let file = statat(within, path, AtFlags::empty()).ok()?;
-        let nanos = i128::from(file.st_mtime) * 1_000_000_000 + i128::from(file.st_mtime_nsec);
-        Some(Self(nanos as u64 ^ (file.st_size as u64).rotate_left(40)))
-    }
+/// To be called, with the lease held, before anything is added to a finished run's journal.
+pub fn expect_change(dir: &RunDir) -> Result<(), StoreError> {
+    let marks = reopened_marks(&dir.home);
+    Home::create_dir(&marks)?;
+    fs::write(marks.join(&*dir.id), "").map_err(cannot("write in", &marks))
 }
 
-/// One line of the index: `<run id> <stamp> <current until> <row and what it spent>`.
+fn reopened_marks(home: &Home) -> PathBuf {
+    home.index().join("reopened")
+}
+
+/// One line of the index: `<run id> <start> <stamp> <current until> <is ours> <row and spend>`.
 struct Line<'a> {
-    whole: &'a str,
     id: &'a str,
+    started_at: i64,
     stamp: Stamp,
     current_until: i64,
+    is_ours: bool,
     json: &'a str,
 }
 
 impl<'a> Line<'a> {
-    fn parse(whole: &'a str) -> Option<Self> {
-        let mut fields = whole.splitn(4, ' ');
-        let (id, stamp) = (fields.next()?, Stamp(fields.next()?.parse().ok()?));
-        let current_until = fields.next()?.parse().ok()?;
-        Some(Self { whole, id, stamp, current_until, json: fields.next()? })
+    fn parse(text: &'a str) -> Option<Self> {
+        let mut fields = text.splitn(6, ' ');
+        Some(Self {
+            id: fields.next()?,
+            started_at: fields.next()?.parse().ok()?,
+            stamp: Stamp(fields.next()?.parse().ok()?),
+            current_until: fields.next()?.parse().ok()?,
+            is_ours: fields.next()?.parse().ok()?,
+            json: fields.next()?,
+        })
     }
 
-    fn write(stamp: Stamp, row: &Row) -> Option<String> {
+    fn write(Stamp(stamp): Stamp, row: &Row) -> Option<String> {
         let json = serde_json::to_string(&(row, &row.spent)).ok()?;
-        Some(format!("{} {} {} {json}\n", row.run_id, stamp.0, current_until(row)))
+        let (id, started_at) = (&row.run_id, row.started_at.as_millisecond());
+        let (until, is_ours) = (current_until(row), row.origin == Origin::Native);
+        Some(format!("{id} {started_at} {stamp} {until} {is_ours} {json}"))
     }
 
     fn row(&self) -> serde_json::Result<Row> {
         serde_json::from_str(self.json).map(|(row, spent)| Row { spent, ..row })
+    }
+
+    /// Sorts the oldest first.
+    fn age(text: &'a str) -> Option<(i64, &'a str)> {
+        Self::parse(text).map(|line| (line.started_at, line.id))
     }
 }
 
@@ -91,92 +108,88 @@ fn current_until(row: &Row) -> i64 {
     }
 }
 
-/// Its row can't change unless its journal does.
-fn is_at_rest(loaded: &Loaded) -> bool {
-    let (seen, status) = (&loaded.seen, loaded.seen.run().status);
-    match seen.origin {
-        _ if seen.damage.is_some() => false,
-        Origin::Native => !status.needs_kernel(),
-        Origin::Node => status.is_finished(),
-        Origin::Legacy => true,
-    }
-}
-
-pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp, Row)) {
+/// Gives `each` the runs in `scope`. Once it has answered `false`, older finished ones are left out.
+pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp, Row) -> bool) {
     let Ok(workflows) = File::open(home.workflows()) else { return };
     let mut is_indexed: HashMap<_, _> = run_names(home).map(|name| (name, false)).collect();
+    let marks = fs::read_dir(reopened_marks(home)).into_iter().flatten().flatten();
+    let reopened: HashSet<_> = marks.filter_map(|it| it.file_name().into_string().ok()).collect();
     let now = Timestamp::now().as_second();
-    let is_wanted = |place: usize, until: i64| {
-        scope == Scope::All || now < until || (scope == Scope::Recent && place < SCREENFUL)
-    };
 
-    let (mut place, mut is_stale) = (0, false);
-    read(home, |line| {
-        place += 1;
-        // Most runs are ours and unchanged, which one look at the journal shows.
-        let is_unchanged = || {
-            Stamp::of_file(&workflows, &Path::new(line.id).join("events.jsonl")) == Some(line.stamp)
-                || Stamp::of(&home.run_dir(line.id)) == line.stamp
+    let mut history_left = match scope {
+        Scope::Current => 0,
+        Scope::Recent => SCREENFUL,
+        Scope::All => usize::MAX,
+    };
+    let mut is_stale = false;
+    for text in lines(home) {
+        let Some(line) = Line::parse(&text) else { continue };
+        let is_wanted = history_left > 0 || now < line.current_until;
+        history_left = history_left.saturating_sub(1);
+        let is_unchanged = || match line.is_ours {
+            true if !is_wanted && !reopened.contains(line.id) => true,
+            true => {
+                Stamp::of_file(&workflows, &Path::new(line.id).join("events.jsonl"))
+                    == Some(line.stamp)
+            }
+            false => Stamp::of(&home.run_dir(line.id)) == line.stamp,
         };
-        let row = is_wanted(place, line.current_until).then(|| line.row()).transpose();
-        match (is_indexed.get_mut(line.id), row) {
+        match (is_indexed.get_mut(line.id), is_wanted.then(|| line.row()).transpose()) {
             (Some(found @ false), Ok(row)) if is_unchanged() => {
                 *found = true;
-                row.into_iter().for_each(|row| each(home.run_dir(line.id), line.stamp, row));
+                if row.is_some_and(|row| !each(home.run_dir(line.id), line.stamp, row)) {
+                    history_left = 0;
+                }
             }
             _ => is_stale = true,
         }
-    });
+    }
 
-    let mut added = BTreeMap::new();
+    let mut added = Vec::new();
     for (name, _) in is_indexed.iter().filter(|(_, is_indexed)| !**is_indexed) {
         let dir = home.run_dir(name);
         let (stamp, loaded) = (Stamp::of(&dir), Loaded::open(dir));
         let row = loaded.row();
-        if is_at_rest(&loaded) && **name == *row.run_id {
-            added.extend(Line::write(stamp, &row).map(|line| (name.clone(), line)));
+        if loaded.is_at_rest() && **name == *row.run_id {
+            added.extend(Line::write(stamp, &row));
         }
-        if is_wanted(0, current_until(&row)) {
+        if scope != Scope::Current || now < current_until(&row) {
             each(loaded.seen.dir, stamp, row);
         }
     }
     if is_stale || !added.is_empty() {
-        read(home, |line| {
-            if is_indexed.get(line.id) == Some(&true) {
-                added.insert(line.id.to_owned(), line.whole.to_owned());
-            }
-        });
-        let _ = save(home, added.into_values().rev());
+        let is_good = |line: Line| is_indexed.get(line.id) == Some(&true);
+        let kept = lines(home).filter(|text| Line::parse(text).is_some_and(is_good));
+        let _ = save(home, "rows", |file| merge(file, &header(home), kept, added));
     }
 }
 
 /// Rows hold paths and wording, so they are good only for one home and one version.
 fn header(home: &Home) -> String {
-    format!("{} {:?}\n", env!("CARGO_PKG_VERSION"), home.path())
+    format!("{} {:?}", env!("CARGO_PKG_VERSION"), home.path())
 }
 
-/// A line at a time, so that memory doesn't grow with the home.
-fn read(home: &Home, mut each: impl FnMut(Line)) {
-    let Ok(file) = File::open(home.index().join("rows")) else { return };
-    let (mut file, mut text) = (BufReader::with_capacity(32 << 10, file), String::new());
-    let mut next = |text: &mut String| {
-        text.clear();
-        file.read_line(text).is_ok() && text.ends_with('\n')
-    };
-    if next(&mut text) && text == header(home) {
-        while next(&mut text) {
-            Line::parse(&text).into_iter().for_each(&mut each);
+/// One at a time, so that memory doesn't grow with the home.
+fn lines(home: &Home) -> impl Iterator<Item = String> {
+    let file = File::open(home.index().join("rows")).ok();
+    let mut lines = file.into_iter().flat_map(|it| BufReader::with_capacity(32 << 10, it).lines());
+    let is_ours = lines.next().is_some_and(|first| first.is_ok_and(|it| it == header(home)));
+    lines.map_while(move |line| line.ok().filter(|_| is_ours))
+}
+
+fn merge(
+    file: &mut dyn Write,
+    header: &str,
+    kept: impl Iterator<Item = String>,
+    mut added: Vec<String>,
+) -> io::Result<()> {
+    writeln!(file, "{header}")?;
+    added.sort_by(|a, b| Line::age(a).cmp(&Line::age(b)));
+    for old in kept {
+        while let Some(newer) = added.pop_if(|new| Line::age(new) > Line::age(&old)) {
+            writeln!(file, "{newer}")?;
         }
+        writeln!(file, "{old}")?;
     }
-}
-
-fn save(home: &Home, lines: impl Iterator<Item = String>) -> io::Result<()> {
-    Home::create_dir(&home.index()).map_err(io::Error::other)?;
-    let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
-    [header(home)]
-        .into_iter()
-        .chain(lines)
-        .try_for_each(|line| draft.write_all(line.as_bytes()))?;
-    draft.into_inner()?.persist(home.index().join("rows"))?;
-    Ok(())
+    added.iter().rev().try_for_each(|oldest| writeln!(file, "{oldest}"))
 }

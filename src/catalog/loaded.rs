@@ -1,16 +1,14 @@
 //! One run, read from its directory and kept current.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
-use jiff::Timestamp;
-
 use super::node;
+use super::stamp::modified;
 use crate::run::{Action, RunStatus, Text};
-use crate::store::{Reader, RunDir, stream};
-use crate::view::{Observed, Row};
+use crate::store::{Reader, RunDir, file, stream};
+use crate::view::{Observed, Origin, Row};
 
 const STDERR_LINES: usize = 20;
 const STDERR_BYTES: u64 = 16 << 10;
@@ -77,6 +75,16 @@ impl Loaded {
             || before != (seen.run().sequence(), seen.kernel_died, seen.damage.clone())
     }
 
+    /// Its row can't change unless someone takes it up again.
+    pub(super) fn is_at_rest(&self) -> bool {
+        let status = self.seen.run().status;
+        match &self.source {
+            _ if self.seen.damage.is_some() => false,
+            Source::Journal(reader) => !status.needs_kernel() && reader.writer_is_gone(),
+            Source::Node(_) => status.is_finished() || self.seen.origin == Origin::Legacy,
+        }
+    }
+
     /// Every action that is kept of one attempt.
     pub fn transcript(&self, step: &str, attempt: u32) -> Vec<Action> {
         let file = self.seen.dir.attempt(step, attempt).stream();
@@ -90,9 +98,7 @@ impl Loaded {
         let mut row = Row::new(&self.seen);
         if self.seen.story.records().is_empty() {
             // With no event to go by, the directory's own date places it in the list.
-            let modified = self.seen.dir.path.symlink_metadata().and_then(|it| it.modified());
-            row.started_at =
-                modified.ok().and_then(|at| Timestamp::try_from(at).ok()).unwrap_or_default();
+            row.started_at = modified(&self.seen.dir.path).unwrap_or_default();
             row.updated_at = row.started_at;
         }
         row
@@ -100,10 +106,7 @@ impl Loaded {
 }
 
 fn last_lines(path: &Path) -> io::Result<Vec<Text>> {
-    let (mut file, mut end) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(STDERR_BYTES)))?;
-    file.read_to_end(&mut end)?;
-    let end = String::from_utf8_lossy(&end);
+    let end = file::read_end(path, STDERR_BYTES)?;
     let lines: Vec<_> = end.lines().collect();
     Ok(lines[lines.len().saturating_sub(STDERR_LINES)..].iter().map(|&line| line.into()).collect())
 }

@@ -4,12 +4,16 @@ mod follower;
 mod index;
 mod loaded;
 pub mod node;
+mod sizes;
+mod stamp;
 
 use std::fs;
+use std::io::{self, BufWriter, Write};
 
 pub use follower::{Follower, Hint};
-pub use index::{Scope, rows};
+pub use index::{Scope, expect_change, newest, rows};
 pub use loaded::Loaded;
+pub use sizes::sizes;
 
 use crate::run::Text;
 use crate::store::{Home, RunDir, short_id};
@@ -24,31 +28,23 @@ pub enum FindError {
 
 /// The run with this id or short id, in any letter case.
 pub fn find(home: &Home, name: &str) -> Result<RunDir, FindError> {
-    let wanted = name.trim();
-    let is_named = |dir: &RunDir| {
-        let is_short_for = |short: &str| short.eq_ignore_ascii_case(wanted);
-        dir.id.eq_ignore_ascii_case(wanted) || short_id(&dir.id).is_some_and(|it| is_short_for(&it))
-    };
-    let mut found: Vec<_> = run_dirs(home).filter(is_named).collect();
+    let is_wanted = |id: &str| id.eq_ignore_ascii_case(name.trim());
+    let is_named = |id: &String| is_wanted(id) || short_id(id).is_some_and(|it| is_wanted(&it));
+    let mut found: Vec<_> = run_names(home).filter(is_named).collect();
     if found.is_empty() {
         // The Node tool's short ids don't follow from its run ids.
-        let rows = rows(home, Scope::All).into_iter();
-        let named = rows.filter(|row| row.short_id.eq_ignore_ascii_case(wanted));
-        found.extend(named.map(|row| home.run_dir(&row.run_id)));
+        let named = newest(home, Scope::All, 2, |row| is_wanted(&row.short_id));
+        found.extend(named.iter().map(|row| row.run_id.to_string()));
     }
     match &found[..] {
         [] => Err(FindError::Unknown(Text::line(name, 80))),
-        [dir] => Ok(dir.clone()),
+        [id] => Ok(home.run_dir(id)),
         [first, second, ..] => Err(FindError::Ambiguous {
-            name: wanted.into(),
-            first: first.id.to_string(),
-            second: second.id.to_string(),
+            name: name.trim().into(),
+            first: first.clone(),
+            second: second.clone(),
         }),
     }
-}
-
-fn run_dirs(home: &Home) -> impl Iterator<Item = RunDir> {
-    run_names(home).map(|name| home.run_dir(&name))
 }
 
 /// Names that start with a dot are drafts.
@@ -57,4 +53,17 @@ fn run_names(home: &Home) -> impl Iterator<Item = String> {
     let dirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
     let names = dirs.filter_map(|entry| entry.file_name().into_string().ok());
     names.filter(|name| !name.starts_with('.'))
+}
+
+/// Replaces a file in the home's `index/`, whole or not at all.
+fn save(
+    home: &Home,
+    name: &str,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    Home::create_dir(&home.index()).map_err(io::Error::other)?;
+    let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
+    write(&mut draft)?;
+    draft.into_inner()?.persist(home.index().join(name))?;
+    Ok(())
 }

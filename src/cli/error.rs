@@ -3,14 +3,18 @@
 use std::fmt::Display;
 use std::io;
 
+use clap::error::{ContextKind, ErrorKind};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::{Output, commands};
 use crate::catalog::FindError;
 use crate::config::{ConfigError, ReadError};
-use crate::control::{self, ControlError};
+use crate::control::ControlError;
 use crate::program::Invalid;
 use crate::store::StoreError;
+use crate::view::Observed;
+use crate::view::receipt::merged;
 
 /// How a command ends, when it has said all there is to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,14 +44,12 @@ pub struct Error {
     pub error: &'static str,
     pub message: String,
     #[serde(flatten)]
-    pub details: Box<Map<String, Value>>,
+    pub details: Box<Value>,
 }
 
 impl Error {
-    pub const CLOSED_PIPE: &str = "closed-pipe";
-
     pub fn new(exit: Exit, error: &'static str, message: impl Display) -> Self {
-        Self { exit, error, message: message.to_string(), details: Box::default() }
+        Self { exit, error, message: message.to_string(), details: json!({}).into() }
     }
 
     pub fn failed(error: &'static str, message: impl Display) -> Self {
@@ -58,27 +60,46 @@ impl Error {
         Self::new(Exit::Usage, "usage", message)
     }
 
-    /// Adds a key to the JSON form.
-    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
-        self.details.insert(key.into(), serde_json::to_value(value).unwrap_or_default());
-        self
+    pub fn if_damaged(seen: &Observed) -> Result<(), Self> {
+        seen.damage.as_ref().map_or(Ok(()), |damage| Err(Self::failed("store", damage)))
     }
 
-    /// Adds every key of an object to the JSON form.
-    pub fn with_all(mut self, keys: Value) -> Self {
-        if let Value::Object(keys) = keys {
-            self.details.extend(keys);
+    /// Adds the keys of an object to the JSON form.
+    pub fn with(self, keys: Value) -> Self {
+        Self { details: merged(*self.details, keys).into(), ..self }
+    }
+
+    pub fn report(self, out: Output) -> Exit {
+        match self.exit {
+            // The reader has closed the pipe.
+            Exit::Success => {}
+            _ if out.is_json() => drop(out.document(&self)),
+            _ => out.note(format_args!("✗ {}", self.message)),
         }
-        self
+        self.exit
+    }
+}
+
+impl From<clap::Error> for Error {
+    fn from(error: clap::Error) -> Self {
+        let rendered = error.render().to_string();
+        let mut message =
+            rendered.trim_start_matches("error: ").replace("\n\nUsage: ", "\nusage: ");
+        let context = |kind| error.get(kind).map(ToString::to_string);
+        if error.kind() == ErrorKind::UnknownArgument
+            && let Some(flag) = context(ContextKind::InvalidArg).filter(|it| it.starts_with('-'))
+        {
+            let rest = message.split_once('\n').map_or("", |(_, rest)| rest);
+            message = format!("unknown flag {flag}\n{}", rest.trim_start_matches('\n'));
+        }
+        let usage = context(ContextKind::Usage).map(|usage| usage.replacen("Usage: ", "", 1));
+        Self::usage(message.trim_end()).with(json!({ "usage": usage }))
     }
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::BrokenPipe => Self::new(Exit::Success, Self::CLOSED_PIPE, error),
-            _ => Self::failed("io", error),
-        }
+        Self::new(Exit::success_if(error.kind() == io::ErrorKind::BrokenPipe), "io", error)
     }
 }
 
@@ -102,7 +123,8 @@ impl From<FindError> for Error {
 
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
-        Self::new(Exit::Usage, "program-invalid", &invalid).with("issues", &invalid.issues)
+        Self::new(Exit::Usage, "program-invalid", &invalid)
+            .with(json!({ "issues": invalid.issues }))
     }
 }
 
@@ -118,6 +140,7 @@ impl From<ControlError> for Error {
             ControlError::Invalid(invalid) => invalid.into(),
             ControlError::Config(error) => error.into(),
             ControlError::Store(error) => error.into(),
+            ControlError::Io(error) => error.into(),
             ControlError::Refused(_) => Self::failed("refused", error),
             ControlError::BadLaunch(_) => Self::usage(error),
             ControlError::NoAgent(_) => Self::failed("no-agent", error),
@@ -125,8 +148,8 @@ impl From<ControlError> for Error {
             ControlError::Workspace(_) => Self::failed("workspace", error),
             ControlError::Spawn { .. } | ControlError::Kernel(_) => Self::failed("kernel", error),
             ControlError::Duplicate { ref run_id, ref short_id, started_at } => {
-                let watch = control::commands().workflow(&["watch", short_id]);
-                Self::new(Exit::Usage, "duplicate-goal", &error).with_all(json!({
+                let watch = commands().workflow(&["watch", short_id]);
+                Self::new(Exit::Usage, "duplicate-goal", &error).with(json!({
                     "runId": run_id,
                     "shortId": short_id,
                     "startedAt": started_at,

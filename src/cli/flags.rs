@@ -1,5 +1,6 @@
 //! Flags and value parsers that several verbs share.
 
+use std::convert::Infallible;
 use std::error::Error as StdError;
 use std::io;
 use std::path::Path;
@@ -7,14 +8,15 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil};
+use jiff::Timestamp;
 use serde_json::Value;
 use strum::VariantNames;
 
 use super::Error;
+use super::time::{self, seconds};
 use crate::config;
 use crate::program::{self, Reasoning};
-use crate::run::{Caps, OnQuota, OutOfRounds, Permissions, Planning, Settings, Staffing};
+use crate::run::{Caps, OnQuota, OutOfRounds, Permissions, Planning, Settings, Staffing, Text};
 
 /// Parses an enum by its names, and lists them in the help.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
@@ -24,39 +26,14 @@ where
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or_else(|| "expected a number of seconds".into())
-}
-
-fn dollars(text: &str) -> Result<f64, String> {
+fn dollars(text: &str) -> Result<f64, &'static str> {
     let amount = text.trim_start_matches('$').parse::<f64>().ok();
-    amount
-        .filter(|it| it.is_finite() && *it > 0.0)
-        .ok_or_else(|| "expected an amount above zero".into())
+    amount.filter(|it| it.is_finite() && *it > 0.0).ok_or("expected an amount above zero")
 }
 
-/// The next time that the clock shows `07:00`, a span from now such as `8h`, or a full time.
-pub fn future_time(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
-    let next_clock = || {
-        let today = now.with().time(civil::Time::strptime("%H:%M", text).ok()?).build().ok()?;
-        Some(if today > *now { today } else { today.tomorrow().ok()? }.timestamp())
-    };
-    let after_span = || now.timestamp().checked_add(text.parse::<SignedDuration>().ok()?).ok();
-    let local = || {
-        Some(
-            text.parse::<civil::DateTime>()
-                .ok()?
-                .to_zoned_datetime(now.time_zone().clone())
-                .ok()?
-                .timestamp(),
-        )
-    };
-    match next_clock().or_else(after_span).or_else(|| text.parse().ok()).or_else(local) {
-        Some(time) if time > now.timestamp() => Ok(time),
-        Some(_) => Err("that time has passed".into()),
-        None => Err("expected a time such as 07:00, 8h or 2030-01-31T07:00".into()),
-    }
+/// What a change to a program is for.
+pub fn summary(text: &str) -> Result<Text, Infallible> {
+    Ok(Text::line(text, 500))
 }
 
 /// The text of a file that the user named, or of stdin for `-`.
@@ -69,7 +46,7 @@ pub fn read_json(path: &Path) -> Result<Value, Error> {
     Ok(program::parse_json(&read_text(path)?)?)
 }
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub struct CapFlags {
     /// Start no agent once the run has cost this much at API rates
@@ -82,7 +59,7 @@ pub struct CapFlags {
     #[arg(long, value_name = "N", alias = "max-agents")]
     max_dispatches: Option<u32>,
     /// Start nothing from this time on: 07:00, 8h or a full time
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| future_time(text, &ZonedDateTime::now()))]
+    #[arg(long, value_name = "TIME", value_parser = time::future)]
     stop_at: Option<Timestamp>,
     /// Let the planner add at most this many steps [default: 100]
     #[arg(long, value_name = "N")]
@@ -94,20 +71,19 @@ pub struct CapFlags {
 
 impl From<CapFlags> for Caps {
     fn from(flags: CapFlags) -> Self {
-        let CapFlags {
-            max_usd,
-            max_tokens,
-            max_dispatches,
-            stop_at,
-            max_actions,
-            max_expansion_rounds,
-        } = flags;
-        Self { max_usd, max_tokens, max_dispatches, stop_at, max_actions, max_expansion_rounds }
+        Self {
+            max_usd: flags.max_usd,
+            max_tokens: flags.max_tokens,
+            max_dispatches: flags.max_dispatches,
+            stop_at: flags.stop_at,
+            max_actions: flags.max_actions,
+            max_expansion_rounds: flags.max_expansion_rounds,
+        }
     }
 }
 
 // How workers are treated, in `run` and `workflow goal` alike.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Workers")]
 pub struct WorkerFlags {
     /// On a usage limit: move to another pool, also wait for a reset, or stop [default: move]
@@ -127,25 +103,27 @@ pub struct WorkerFlags {
     stall_after: Duration,
 }
 
+/// The default settings. With nobody there to be asked, a run also waits out usage limits.
+pub fn attendance(unattended: bool) -> Settings {
+    let on_quota = if unattended { OnQuota::Wait } else { OnQuota::default() };
+    Settings { unattended, on_quota, ..Settings::default() }
+}
+
 impl From<WorkerFlags> for Settings {
     fn from(flags: WorkerFlags) -> Self {
+        let defaults = attendance(flags.unattended);
         Self {
-            on_quota: flags.on_quota.unwrap_or(if flags.unattended {
-                OnQuota::Wait
-            } else {
-                OnQuota::Move
-            }),
-            unattended: flags.unattended,
+            on_quota: flags.on_quota.unwrap_or(defaults.on_quota),
             permissions: flags.permissions,
             timeout_sec: flags.worker_timeout.map(|timeout| timeout.as_secs_f64()),
             stall_after_sec: flags.stall_after.as_secs_f64(),
-            ..Self::default()
+            ..defaults
         }
     }
 }
 
 // The settings of `workflow goal`, which `plan contract` and `plan validate` accept too.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct GoalFlags {
     /// A command that must pass on the finished work (repeatable)
     #[arg(long = "check", value_name = "COMMAND")]
@@ -199,12 +177,9 @@ pub struct GoalFlags {
 
 impl From<GoalFlags> for Settings {
     fn from(flags: GoalFlags) -> Self {
-        let chosen = |name: Option<String>| name.filter(|name| name != "auto");
-        let staffing = |pool, model, reasoning| Staffing {
-            pool: chosen(pool),
-            model: chosen(model),
-            reasoning,
-        };
+        let own = |name: Option<String>| name.filter(|name| name != "auto");
+        let staffing =
+            |pool, model, reasoning| Staffing { pool: own(pool), model: own(model), reasoning };
         let planner =
             staffing(flags.orchestrator, flags.orchestrator_model, flags.planner_reasoning);
         let planning = Planning { planner, scout: flags.scout, approve_plan: flags.approve_plan };
@@ -220,23 +195,5 @@ impl From<GoalFlags> for Settings {
             caps: flags.caps.into(),
             ..flags.workers.into()
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_clock_time_is_its_next_occurrence() {
-        let now = "2027-03-27T23:00+01:00[+01:00]".parse().unwrap();
-        let at = |text| future_time(text, &now).map(|time| time.to_string());
-        assert_eq!(at("07:00").unwrap(), "2027-03-28T06:00:00Z");
-        assert_eq!(at("7:00").unwrap(), "2027-03-28T06:00:00Z");
-        assert_eq!(at("23:30").unwrap(), "2027-03-27T22:30:00Z");
-        assert_eq!(at("1h 30m").unwrap(), "2027-03-27T23:30:00Z");
-        assert_eq!(at("2027-03-29T08:00").unwrap(), "2027-03-29T07:00:00Z");
-        assert_eq!(at("2020-01-01T00:00Z").unwrap_err(), "that time has passed");
-        assert!(at("soon").unwrap_err().starts_with("expected a time"));
     }
 }

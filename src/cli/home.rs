@@ -2,20 +2,20 @@
 
 use jiff::SignedDuration;
 
-use super::{Context, Exit, Outcome};
+use super::{Context, Outcome, commands};
 use crate::control::{self, Inventory, Pruned};
 use crate::view::units::{bytes, count, dotted};
 use crate::workspace::prune::Worktree;
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 pub enum Verb {
     /// Show the runs, save points and worktrees in the home, and the space they take
     #[command(after_help = "Example:\n  bullswarm home status --json")]
     Status,
     /// Remove old save points and worktrees. Unmerged work and unfinished runs keep theirs
-    #[command(
-        after_help = "Examples:\n  bullswarm home prune\n  bullswarm home prune --days 0 --yes"
-    )]
+    #[command(after_help = "Examples:
+  bullswarm home prune
+  bullswarm home prune --days 0 --yes")]
     Prune {
         /// Keep what a run needs for this long after it has finished
         #[arg(long, value_name = "N", default_value_t = 7)]
@@ -31,40 +31,25 @@ impl Verb {
         match self {
             Self::Status => {
                 let inventory = control::inventory(&cx.home);
-                cx.out.either(&inventory, || status_text(&inventory))?;
+                cx.out.reply(&inventory, || status_text(&inventory))
             }
             Self::Prune { days, yes } => {
-                let pruned = control::prune(
-                    &cx.home,
-                    SignedDuration::from_hours(24 * i64::from(days)),
-                    yes,
-                )?;
-                let apply =
-                    cx.commands().line(&["home", "prune", "--days", &days.to_string(), "--yes"]);
-                cx.out.either(&pruned, || prune_text(&pruned, &apply))?;
+                let age = SignedDuration::from_hours(24 * i64::from(days));
+                let pruned = control::prune(&cx.home, age, yes)?;
+                cx.out.reply(&pruned, || prune_text(&pruned, days))
             }
         }
-        Ok(Exit::Success)
     }
 }
 
 fn tree_line(tree: &Worktree) -> String {
-    let owner = [&tree.run_id, &tree.step].map(|id| id.as_deref().unwrap_or_default());
-    format!(
-        "  {}",
-        dotted([
-            &tree.path.display().to_string(),
-            &tree.state.to_string(),
-            owner[0],
-            owner[1],
-            &bytes(tree.bytes)
-        ])
-    )
+    let [run, step] = [&tree.run_id, &tree.step].map(|id| id.as_deref().unwrap_or_default());
+    let (path, state) = (tree.path.to_string_lossy(), tree.state.to_string());
+    format!("  {}", dotted([&*path, &state, run, step, &bytes(tree.bytes)]))
 }
 
-fn status_text(
-    Inventory { home, runs, ongoing, run_bytes, save_point_bytes, worktrees, .. }: &Inventory,
-) -> String {
+fn status_text(inventory: &Inventory) -> String {
+    let Inventory { home, runs, ongoing, run_bytes, save_point_bytes, worktrees, .. } = inventory;
     let tree_bytes = worktrees.iter().map(|tree| tree.bytes).sum();
     let mut lines = vec![
         format!("home: {}", home.display()),
@@ -76,13 +61,10 @@ fn status_text(
     lines.join("\n")
 }
 
-fn prune_text(pruned: &Pruned, apply: &str) -> String {
+fn prune_text(pruned: &Pruned, days: u16) -> String {
     let verb = if pruned.applied { "removed" } else { "would remove" };
-    let mut lines = vec![format!(
-        "{verb} {} and {} of save points",
-        count(pruned.removed.len(), "worktree"),
-        bytes(pruned.save_point_bytes)
-    )];
+    let (trees, freed) = (count(pruned.removed.len(), "worktree"), bytes(pruned.save_point_bytes));
+    let mut lines = vec![format!("{verb} {trees} and {freed} of save points")];
     lines.extend(pruned.removed.iter().map(tree_line));
     if !pruned.kept.is_empty() {
         lines.push("kept:".into());
@@ -90,6 +72,7 @@ fn prune_text(pruned: &Pruned, apply: &str) -> String {
     }
     lines.extend(pruned.notes.iter().map(|note| format!("⚠ {note}")));
     if !pruned.applied && (pruned.save_point_bytes > 0 || !pruned.removed.is_empty()) {
+        let apply = commands().line(&["home", "prune", "--days", &days.to_string(), "--yes"]);
         lines.push(format!("next: {apply}"));
     }
     lines.join("\n")

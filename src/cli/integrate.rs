@@ -5,20 +5,19 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::json;
 use strum::Display;
 
-use super::{Context, Error, Exit, Outcome};
+use super::output::columns;
+use super::{Context, Error, Exit, Outcome, commands};
 use crate::config::{Account, Config};
 use crate::store::cannot;
-use crate::view::Commands;
 
 const SKILL: &str = include_str!("../../skill/SKILL.md");
 /// Begins the file's last line. The checksum after it tells our file from one that was edited.
 const SEAL: &str = "<!-- Installed by `bullswarm integrate`, which leaves it alone once edited: ";
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(after_help = "A file that Bullswarm didn't write, or that you edited, is never changed.
 
 Examples:
@@ -42,8 +41,7 @@ enum Action {
     Remove,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "lowercase")]
 enum State {
     Missing,
@@ -59,14 +57,10 @@ fn sealed(body: &str) -> String {
 }
 
 /// The skill, with commands that name the running executable.
-fn skill(commands: &Commands) -> String {
-    let launcher = commands.line(&[]);
-    sealed(
-        &(SKILL
-            .replace("`bullswarm ", &format!("`{launcher} "))
-            .replace("\nbullswarm ", &format!("\n{launcher} "))
-            + "\n"),
-    )
+fn skill() -> String {
+    let launcher = commands().line(&[]);
+    let inline = SKILL.replace("`bullswarm ", &format!("`{launcher} "));
+    sealed(&(inline.replace("\nbullswarm ", &format!("\n{launcher} ")) + "\n"))
 }
 
 fn state_of(file: &Path, current: &str) -> State {
@@ -94,18 +88,17 @@ fn skill_file(config: &Config, account: &Account) -> Option<PathBuf> {
     dir.is_absolute().then(|| dir.join("bullswarm/SKILL.md"))
 }
 
-fn apply(action: Action, file: &Path, state: State, skill: &str) -> io::Result<State> {
-    let folder = file.parent().unwrap_or(file);
+fn apply(action: Action, file: &Path, skill: &str) -> io::Result<State> {
+    let (folder, state) = (file.parent().unwrap_or(file), state_of(file, skill));
     match (action, state) {
         (Action::Install, State::Missing | State::Outdated) => {
             fs::create_dir_all(folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.write_all(skill.as_bytes())?;
-            if state == State::Missing {
-                draft.persist_noclobber(file)
-            } else {
-                draft.persist(file)
-            }?;
+            match state {
+                State::Missing => draft.persist_noclobber(file)?,
+                _ => draft.persist(file)?,
+            };
             Ok(State::Installed)
         }
         (Action::Remove, State::Installed | State::Outdated) => {
@@ -120,31 +113,26 @@ fn apply(action: Action, file: &Path, state: State, skill: &str) -> io::Result<S
 
 impl Args {
     pub fn run(self, cx: &Context) -> Outcome {
-        let (config, skill) = (Config::load(cx.home.path())?, skill(&cx.commands()));
+        let (action, config, skill) = (self.action, cx.config()?, skill());
         let files = self.files(&config)?;
-        if self.action != Action::Status && !self.yes {
-            let listed: String =
-                files.keys().map(|file| format!("\n  {}", file.display())).collect();
-            return Err(Error::usage(format!("add --yes to {} these:{listed}", self.action)));
+        if action != Action::Status && !self.yes && !files.is_empty() {
+            let listed: String = files.keys().map(|it| format!("\n  {}", it.display())).collect();
+            return Err(Error::usage(format!("add --yes to {action} these:{listed}")));
         }
-        let (mut rows, mut lines, mut ok) = (Vec::new(), Vec::new(), true);
+        let (mut agents, mut rows, mut ok) = (Vec::new(), Vec::new(), true);
         for (file, pool) in &files {
-            let state = apply(self.action, file, state_of(file, &skill), &skill)
-                .map_err(cannot("change", file))?;
-            ok &= !(self.action == Action::Install && state == State::Foreign);
-            let note =
-                if state == State::Foreign { " (not ours, or edited: left alone)" } else { "" };
-            lines.push(format!("{pool:<14} {state:<10} {}{note}", file.display()));
-            rows.push(json!({ "agent": pool, "state": state, "file": file }));
+            let state = apply(action, file, &skill).map_err(cannot("change", file))?;
+            let is_foreign = state == State::Foreign;
+            ok &= !(action == Action::Install && is_foreign);
+            let note = if is_foreign { " (not ours, or edited: left alone)" } else { "" };
+            rows.push([pool.to_string(), state.to_string(), format!("{}{note}", file.display())]);
+            agents.push(json!({ "agent": pool, "state": state.to_string(), "file": file }));
         }
         let document =
-            json!({ "action": format!("integrate-{}", self.action), "ok": ok, "agents": rows });
-        cx.out.either(&document, || {
-            if lines.is_empty() {
-                "no installed agent CLI takes a skill".into()
-            } else {
-                lines.join("\n")
-            }
+            json!({ "action": format!("integrate-{action}"), "ok": ok, "agents": agents });
+        cx.out.reply(&document, || match rows.is_empty() {
+            true => "no installed agent CLI takes a skill".into(),
+            false => columns(rows),
         })?;
         Ok(Exit::success_if(ok))
     }
@@ -154,18 +142,13 @@ impl Args {
         let is_named = |account: &Account, name: &str| {
             [&account.name, &account.connector.name, account.connector.bin()].contains(&name)
         };
-        let takers = config
-            .accounts
-            .iter()
-            .filter_map(|account| Some((skill_file(config, account)?, account)));
-        if let Some(name) =
-            self.agents.iter().find(|name| !takers.clone().any(|(_, it)| is_named(it, name)))
-        {
-            let known: Vec<_> = takers.map(|(_, account)| account.name.as_str()).collect();
-            return Err(Error::usage(format!(
-                "{name} is not an installed CLI that takes a skill; these are: {}",
-                known.join(", ")
-            )));
+        let takers = config.accounts.iter().filter_map(|it| Some((skill_file(config, it)?, it)));
+        let is_unknown = |name: &&String| !takers.clone().any(|(_, it)| is_named(it, name));
+        if let Some(name) = self.agents.iter().find(is_unknown) {
+            let known = Vec::from_iter(takers.map(|(_, account)| account.name.as_str())).join(", ");
+            let why =
+                format!("{name} is not an installed CLI that takes a skill; these are: {known}");
+            return Err(Error::usage(why));
         }
         let wanted = takers.filter(|(_, it)| {
             self.agents.is_empty() || self.agents.iter().any(|name| is_named(it, name))

@@ -7,31 +7,25 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::workflow::PATIENCE;
-use super::{Context, Error, Exit, Outcome, block_on};
+use super::{Context, Error, Exit, Outcome, commands, flags, tui, workflow};
 use crate::agent::process;
-use crate::catalog::{self, Loaded, Scope};
+use crate::catalog::Loaded;
 use crate::control::{self, Launch, Prepared, WaitStatus};
 use crate::program::{Effort, Lane, Step};
-use crate::run::{Caps, OnQuota, Request, Settings};
-use crate::store::{self, Home, RunDir};
-use crate::view::{RunDocument, RunList, receipt, report};
+use crate::run::{Caps, Request, Settings};
+use crate::store::RunDir;
+use crate::view::receipt::{self, merged};
+use crate::view::{Observed, RunDocument};
 
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  claude mcp add bullswarm -- bullswarm mcp")]
-pub struct Args {}
-
-impl Args {
-    pub fn run(self, cx: &Context) -> Outcome {
-        block_on(async {
-            let server = Server { home: cx.home.clone() }.serve(rmcp::transport::stdio()).await;
-            let ended = server.map_err(|error| Error::failed("mcp", error))?.waiting().await;
-            ended.map(|_| Exit::Success).map_err(|error| Error::failed("mcp", error))
-        })
-    }
+pub fn serve(cx: &Context) -> Outcome {
+    control::block_on(async {
+        let server = Server(cx.clone()).serve(rmcp::transport::stdio()).await;
+        let ended = server.map_err(|error| Error::failed("mcp", error))?.waiting().await;
+        ended.map(|_| Exit::Success).map_err(|error| Error::failed("mcp", error))
+    })?
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -135,60 +129,52 @@ fn patience(seconds: Option<u32>) -> Duration {
     Duration::from_secs(seconds.unwrap_or(50).into())
 }
 
-async fn reply(answer: impl Future<Output = Result<impl Serialize, Error>>) -> CallToolResult {
-    match answer.await {
-        Ok(document) => CallToolResult::structured(json!(document)),
-        Err(error) => CallToolResult::structured_error(json!(error)),
-    }
-}
-
 /// A worker's CLI starts its MCP servers outside its sandbox, so through one it could act unconfined.
 fn refuse_workers() -> Result<(), Error> {
-    match process::depth() {
-        0 => Ok(()),
-        _ => Err(Error::failed(
-            "depth",
-            "a worker of a Bullswarm run may only read runs through MCP",
-        )),
-    }
+    let why = "a worker of a Bullswarm run may only read runs through MCP";
+    if process::depth() == 0 { Ok(()) } else { Err(Error::failed("depth", why)) }
+}
+
+/// The kernel is detached, so the run outlives this server.
+fn start(cx: &Context, launch: Launch) -> Result<(RunDir, Prepared, Value), Error> {
+    refuse_workers()?;
+    let mut prepared = launch.prepare(&cx.home)?.needing_agents()?;
+    let (dir, lease) = prepared.create(&cx.home)?;
+    let (run, pid) = (prepared.imagine(), control::detach(&dir, lease)?);
+    let launched = receipt::launched("goal-launched", &run, &dir, Some(pid), commands());
+    let launched = merged(launched, json!({ "warnings": prepared.warnings }));
+    Ok((dir, prepared, launched))
+}
+
+fn with_summary(document: Value, seen: Option<Observed>) -> Value {
+    let finished = seen.filter(|seen| seen.standing().is_finished());
+    merged(document, json!({ "summary": finished.as_ref().map(workflow::summary) }))
 }
 
 #[derive(Clone)]
-struct Server {
-    home: Home,
-}
+struct Server(Context);
 
 impl Server {
-    fn find(&self, run: &str) -> Result<RunDir, Error> {
-        Ok(catalog::find(&self.home, run)?)
+    /// Each call has a thread of its own, so that a long wait holds up no other.
+    async fn reply(
+        &self,
+        answer: impl FnOnce(&Context) -> Result<Value, Error> + Send + 'static,
+    ) -> CallToolResult {
+        let cx = self.0.clone();
+        let answered = tokio::task::spawn_blocking(move || answer(&cx)).await;
+        match answered.unwrap_or_else(|error| Err(Error::failed("mcp", error))) {
+            Ok(document) => CallToolResult::structured(document),
+            Err(error) => CallToolResult::structured_error(json!(error)),
+        }
     }
 
-    /// The kernel is detached, so the run outlives this server.
-    fn start(&self, launch: Launch) -> Result<(RunDir, Prepared, Value), Error> {
-        refuse_workers()?;
-        let mut prepared = launch.prepare(&self.home)?.needing_agents()?;
-        let (dir, lease) = prepared.create(&self.home)?;
-        let pid = control::detach(&dir, lease)?;
-        let launched = receipt::launched(
-            "goal-launched",
-            &prepared.imagine(),
-            &dir,
-            Some(pid),
-            &control::commands(),
-        );
-        let launched = receipt::merged(launched, json!({ "warnings": prepared.warnings }));
-        Ok((dir, prepared, launched))
+    async fn ask(&self, run: String, request: Request) -> CallToolResult {
+        let ask = move |cx: &Context| {
+            refuse_workers()?;
+            Ok(workflow::ask(&cx.find(&run)?, &request, patience(None))?.document)
+        };
+        self.reply(ask).await
     }
-
-    async fn ask(&self, run: &str, request: Request) -> Result<Value, Error> {
-        refuse_workers()?;
-        Ok(control::submit(&self.find(run)?, &request, PATIENCE).await?.describe(&request).1)
-    }
-}
-
-fn summary(dir: RunDir) -> Value {
-    let (seen, commands) = (Loaded::open(dir).seen, control::commands());
-    report::summary(&seen, None, &commands)
 }
 
 #[tool_router]
@@ -196,97 +182,64 @@ impl Server {
     /// Give one task to the coding agent with quota to spare, and get a verdict judged by facts.
     /// Lane `analyze` reads and runs tests; `build` and `chore` edit. Trust `ok`, then read `outFile`.
     #[tool]
-    async fn bullswarm_run(&self, Parameters(task): Parameters<Task>) -> CallToolResult {
-        let Task { task, lane, cwd, effort, answer_schema, wait_sec } = task;
-        let step = Step {
-            prompt: Some(task),
-            lane,
-            effort,
-            answer: answer_schema.map(Value::Object),
-            ..Step::default()
-        };
-        reply(async {
-            let launch = Launch::of_task(step, cwd.unwrap_or(".".into()), Settings::default());
-            let (dir, prepared, launched) = self.start(launch)?;
-            let is_late =
-                control::wait(&dir, &[], patience(wait_sec)).await?.status == WaitStatus::Timeout;
-            Ok(if is_late { launched } else { control::verdict(&dir, &prepared.config) })
+    async fn bullswarm_run(&self, Parameters(it): Parameters<Task>) -> CallToolResult {
+        let Task { task, lane, cwd, effort, answer_schema, wait_sec } = it;
+        let answer = answer_schema.map(Value::Object);
+        let step = Step { prompt: Some(task), lane, effort, answer, ..Step::default() };
+        let launch = Launch::of_task(step, cwd.unwrap_or(".".into()), Settings::default());
+        self.reply(move |cx| {
+            let (dir, prepared, launched) = start(cx, launch)?;
+            Ok(match control::wait(&dir, &[], patience(wait_sec))?.status {
+                WaitStatus::Timeout => launched,
+                _ => control::verdict(&dir, &prepared.config),
+            })
         })
         .await
     }
 
     /// Start a run towards a goal, and return its `shortId` at once. The run goes on by itself.
     #[tool]
-    async fn bullswarm_goal(&self, Parameters(goal): Parameters<Goal>) -> CallToolResult {
-        let Goal { goal, cwd, checks, program, branch, unattended, max_usd, again } = goal;
-        let on_quota = if unattended { OnQuota::Wait } else { OnQuota::default() };
+    async fn bullswarm_goal(&self, Parameters(it): Parameters<Goal>) -> CallToolResult {
+        let Goal { goal, cwd, checks, program, branch, unattended, max_usd, again } = it;
         let caps = Caps { max_usd, ..Caps::default() };
-        let settings =
-            Settings { checks, branch, unattended, on_quota, caps, ..Settings::default() };
-        let launch = Launch {
-            goal,
-            cwd: cwd.unwrap_or(".".into()),
-            program: program.map(Value::Object),
-            settings,
-            again,
-        };
-        reply(async { Ok(self.start(launch)?.2) }).await
+        let settings = Settings { checks, branch, caps, ..flags::attendance(unattended) };
+        let (cwd, program) = (cwd.unwrap_or(".".into()), program.map(Value::Object));
+        let launch = Launch { goal, cwd, program, settings, again };
+        self.reply(|cx| Ok(start(cx, launch)?.2)).await
     }
 
     /// List the ongoing runs, newest first, with what each needs from you.
     #[tool(annotations(read_only_hint = true))]
-    async fn bullswarm_list(
-        &self,
-        Parameters(List { all, limit }): Parameters<List>,
-    ) -> CallToolResult {
-        let mut rows = catalog::rows(&self.home, if all { Scope::All } else { Scope::Current });
-        rows.truncate(if all { limit.unwrap_or(20) } else { usize::MAX });
-        CallToolResult::structured(json!(RunList::new(
-            rows,
-            all,
-            &control::commands(),
-            store::now()
-        )))
+    async fn bullswarm_list(&self, Parameters(it): Parameters<List>) -> CallToolResult {
+        let limit = if it.all { it.limit.unwrap_or(20) } else { usize::MAX };
+        self.reply(move |cx| Ok(json!(tui::list(cx, it.all, limit)))).await
     }
 
     /// Read one run: its state and what it needs and, once it has finished, its summary.
     #[tool(annotations(read_only_hint = true))]
-    async fn bullswarm_inspect(
-        &self,
-        Parameters(Inspect { run, step, full }): Parameters<Inspect>,
-    ) -> CallToolResult {
-        reply(async {
-            let (loaded, commands) = (Loaded::open(self.find(&run)?), control::commands());
-            let row = loaded.row().with_commands(&commands);
-            Ok(match step {
-                Some(step) => {
-                    let node = crate::kernel::request::find(loaded.seen.run(), &step)
-                        .map_err(control::ControlError::from)?;
-                    report::action(&loaded.seen, node)
+    async fn bullswarm_inspect(&self, Parameters(it): Parameters<Inspect>) -> CallToolResult {
+        self.reply(move |cx| {
+            let loaded = cx.load(&it.run)?;
+            match it.step {
+                Some(step) => workflow::action(&loaded.seen, &step),
+                None if it.full => Ok(json!(RunDocument::new(&loaded.seen, commands()))),
+                None => {
+                    let row = loaded.row().with_commands(commands());
+                    Ok(with_summary(json!(row), Some(loaded.seen)))
                 }
-                None if full => json!(RunDocument::new(&loaded.seen, &commands)),
-                None => receipt::merged(
-                    json!(row),
-                    json!({
-                        "summary": row.status.is_finished().then(|| summary(loaded.seen.dir)),
-                    }),
-                ),
-            })
+            }
         })
         .await
     }
 
     /// Wait until a run finishes or needs you. On `status: "timeout"`, call it again.
     #[tool(annotations(read_only_hint = true))]
-    async fn bullswarm_wait(
-        &self,
-        Parameters(Wait { run, ids, timeout_sec }): Parameters<Wait>,
-    ) -> CallToolResult {
-        reply(async {
-            let dir = self.find(&run)?;
-            let waited = control::wait(&dir, &ids, patience(timeout_sec)).await?;
-            let summary = waited.run.status.is_finished().then(|| summary(dir));
-            Ok(receipt::merged(waited.document, json!({ "summary": summary })))
+    async fn bullswarm_wait(&self, Parameters(it): Parameters<Wait>) -> CallToolResult {
+        self.reply(move |cx| {
+            let dir = cx.find(&it.run)?;
+            let waited = control::wait(&dir, &it.ids, patience(it.timeout_sec))?;
+            let seen = waited.run.status.is_finished().then(|| Loaded::open(dir).seen);
+            Ok(with_summary(waited.document, seen))
         })
         .await
     }
@@ -294,28 +247,19 @@ impl Server {
     /// Pass a waiting gate, or grant rounds to a loop that ran out, or release it.
     #[tool]
     async fn bullswarm_continue(&self, Parameters(it): Parameters<Continue>) -> CallToolResult {
-        reply(self.ask(&it.run, Request::Continue { node: it.node.into(), rounds: it.rounds }))
-            .await
+        self.ask(it.run, Request::Continue { node: it.node.into(), rounds: it.rounds }).await
     }
 
     /// Leave guidance for the planner's next turn. No worker is interrupted.
     #[tool(annotations(destructive_hint = false))]
     async fn bullswarm_steer(&self, Parameters(it): Parameters<Steer>) -> CallToolResult {
-        reply(self.ask(&it.run, Request::Steer { message: it.message.into() })).await
+        self.ask(it.run, Request::Steer { message: it.message.into() }).await
     }
 
     /// Stop a run and its workers. What they changed stays.
     #[tool(annotations(idempotent_hint = true))]
-    async fn bullswarm_cancel(
-        &self,
-        Parameters(Cancel { run }): Parameters<Cancel>,
-    ) -> CallToolResult {
-        reply(async {
-            refuse_workers()?;
-            let (run, already_finished) = control::cancel(&self.find(&run)?, PATIENCE).await?;
-            Ok(control::cancelled(&run, already_finished))
-        })
-        .await
+    async fn bullswarm_cancel(&self, Parameters(it): Parameters<Cancel>) -> CallToolResult {
+        self.ask(it.run, Request::Cancel).await
     }
 }
 

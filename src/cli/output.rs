@@ -5,57 +5,93 @@ use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 
+use super::{Exit, Outcome};
 use crate::run::Text;
 use crate::view::Glyphs;
 
+/// What stdout holds, errors included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Words,
+    Json,
+    /// Each document on one line.
+    JsonLines,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Output {
-    /// The user passed `--json`, so stdout may hold nothing else.
-    pub json: bool,
+    pub form: Form,
     pub glyphs: Glyphs,
 }
 
 impl Output {
-    /// Lines for a person, cleaned and in the terminal's glyphs.
-    pub fn text(self, text: impl Display) -> io::Result<()> {
-        writeln!(io::stdout().lock(), "{}", self.plain(text))
+    pub fn is_json(self) -> bool {
+        self.form != Form::Words
     }
 
-    /// Like [`Output::text`], on stderr: progress and warnings, which are never the result.
-    pub fn note(self, text: impl Display) {
-        let _ = writeln!(io::stderr().lock(), "{}", self.plain(text));
-    }
-
-    fn plain(self, text: impl Display) -> String {
-        self.glyphs.apply(Text::from(text.to_string()).trim_end_matches('\n')).into_owned()
-    }
-
-    pub fn document(self, document: &impl Serialize) -> io::Result<()> {
-        write_json(|out| serde_json::to_writer_pretty(out, document))
-    }
-
-    /// A document on one line.
-    pub fn json_line(self, document: &impl Serialize) -> io::Result<()> {
-        write_json(|out| serde_json::to_writer(out, document))
-    }
-
-    /// The document with `--json`, else the text.
-    pub fn either<T: Display>(
+    /// Prints the document, or the words: cleaned, and in the terminal's glyphs.
+    pub fn print<T: Display>(
         self,
         document: &impl Serialize,
-        text: impl FnOnce() -> T,
+        words: impl FnOnce() -> T,
     ) -> io::Result<()> {
-        if self.json { self.document(document) } else { self.text(text()) }
+        let mut out = BufWriter::with_capacity(64 << 10, Inert(io::stdout().lock()));
+        match self.form {
+            Form::Words => out.write_all(self.plain(words()).as_bytes())?,
+            Form::Json => serde_json::to_writer_pretty(&mut out, document)?,
+            Form::JsonLines => serde_json::to_writer(&mut out, document)?,
+        }
+        out.write_all(b"\n")?;
+        out.flush()
+    }
+
+    /// Prints a command's whole answer. A reader that has left changes nothing about the exit code.
+    pub fn reply<T: Display>(
+        self,
+        document: &impl Serialize,
+        words: impl FnOnce() -> T,
+    ) -> Outcome {
+        match self.print(document, words) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(Exit::Success),
+        }
+    }
+
+    /// For an answer that is always JSON.
+    pub fn document(self, document: &impl Serialize) -> Outcome {
+        let form = if self.is_json() { self.form } else { Form::Json };
+        Self { form, ..self }.reply(document, || "")
+    }
+
+    /// For an answer that is never asked for as JSON.
+    pub fn words(self, words: impl Display) -> Outcome {
+        Self { form: Form::Words, ..self }.reply(&(), || words)
+    }
+
+    /// On stderr: progress, which is never the result.
+    pub fn note(self, words: impl Display) {
+        let _ = writeln!(io::stderr().lock(), "{}", self.plain(words));
+    }
+
+    pub fn warn(self, warnings: impl IntoIterator<Item: Display>) {
+        warnings.into_iter().for_each(|warning| self.note(format_args!("⚠ {warning}")));
+    }
+
+    fn plain(self, words: impl Display) -> String {
+        self.glyphs.apply(Text::from(words.to_string()).trim_end_matches('\n')).into_owned()
     }
 }
 
-fn write_json(
-    write: impl FnOnce(&mut BufWriter<Inert<io::StdoutLock>>) -> serde_json::Result<()>,
-) -> io::Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, Inert(io::stdout().lock()));
-    write(&mut out)?;
-    out.write_all(b"\n")?;
-    out.flush()
+/// Rows as lines, with each column as wide as its widest cell.
+pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
 }
 
 /// Escapes the C1 controls, which JSON allows as they are and some terminals obey.

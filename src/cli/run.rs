@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::flags::{self, WorkerFlags, one_of, seconds};
-use super::{Context, Error, Exit, Outcome, block_on};
+use super::flags::{self, WorkerFlags, one_of};
+use super::time::seconds;
+use super::{Context, Error, Exit, Outcome, Output};
+use crate::catalog::Loaded;
 use crate::control::{self, Launch};
 use crate::program::{Effort, Filter, Lane, Reasoning, Route, Step};
 use crate::run::{RunStatus, Settings};
-use crate::store::{Reader, RunDir, stream};
 use crate::view::report;
 use crate::view::units::{dotted, duration};
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(after_help = "Exits 0 only when the task passed by its facts.
 
 Examples:
@@ -79,25 +80,23 @@ impl Args {
     pub fn run(self, cx: &Context) -> Outcome {
         let (dry_run, heartbeat) = (self.dry_run, self.heartbeat);
         let mut prepared = self.launch()?.prepare(&cx.home)?;
-        prepared.warnings.iter().for_each(|warning| cx.out.note(format_args!("⚠ {warning}")));
+        cx.out.warn(&prepared.warnings);
         if dry_run {
             let forecast = prepared.dry_run(&cx.home);
-            cx.out.either(&forecast, || dry_run_text(&forecast))?;
+            cx.out.reply(&forecast, || dry_run_text(&forecast))?;
             return Ok(Exit::success_if(forecast["ok"] == true));
         }
         let (dir, lease) = prepared.create(&cx.home)?;
-        let run = block_on(async {
-            tokio::select! {
-                run = async { control::host(&dir, lease, &mut |_, _| ()).await } => Ok(run?),
-                error = beat(cx, &dir, heartbeat) => Err(error),
-            }
-        })?;
+        if let Some(every) = heartbeat {
+            let (out, loaded) = (cx.out, Loaded::open(dir.clone()));
+            std::thread::spawn(move || beat(out, loaded, every));
+        }
+        let run = control::host(&dir, lease, &mut |_, _| ())?;
         let verdict = control::verdict(&dir, &prepared.config);
-        cx.out.either(&verdict, || report::verdict_text(&verdict))?;
-        Ok(if run.status == RunStatus::Interrupted {
-            Exit::Interrupted
-        } else {
-            Exit::success_if(verdict["ok"] == true)
+        cx.out.reply(&verdict, || report::verdict_text(&verdict))?;
+        Ok(match run.status {
+            RunStatus::Interrupted => Exit::Interrupted,
+            status => Exit::success_if(status == RunStatus::Completed),
         })
     }
 
@@ -128,24 +127,20 @@ impl Args {
     }
 }
 
-/// Never returns: a heartbeat that can't be read is left out.
-async fn beat(cx: &Context, dir: &RunDir, every: Option<Duration>) -> Error {
-    let Some(every) = every else { return std::future::pending().await };
-    let (started, mut reader, mut run) =
-        (Instant::now(), Reader::new(dir), crate::run::Run::default());
+fn beat(out: Output, mut loaded: Loaded, every: Duration) {
+    let started = Instant::now();
     loop {
-        tokio::time::sleep(every.max(Duration::from_millis(100))).await;
-        let _ = reader.read_each(|record| run.apply(&record));
-        let attempt = run.active().next().map(|(.., attempt)| attempt);
-        let activity = attempt
-            .map(|it| stream::tail(&dir.attempt(&it.start.action_id, it.start.attempt).stream()));
-        let doing =
-            activity.as_ref().and_then(|it| it.actions.last()).map_or("", |action| &action.summary);
-        let pool = attempt.and_then(|it| it.pool()).map_or("waiting", |pool| pool);
-        cx.out.note(format_args!(
-            "▶ {}",
-            dotted([&duration(started.elapsed().as_secs_f64()), pool, doing])
-        ));
+        std::thread::sleep(every.max(Duration::from_millis(100)));
+        loaded.refresh();
+        let seen = &loaded.seen;
+        if !seen.has_kernel() {
+            return;
+        }
+        let pool = seen.run().active().find_map(|it| it.2.pool()).map_or("waiting", |pool| pool);
+        let action = seen.activity.values().find_map(|activity| activity.actions.last());
+        let doing = action.map_or("", |action| &action.summary);
+        let took = duration(started.elapsed().as_secs_f64());
+        out.note(format_args!("▶ {}", dotted([&took, pool, doing])));
     }
 }
 
@@ -155,13 +150,11 @@ fn dry_run_text(forecast: &Value) -> String {
         return format!("FAIL · dry run · {why}");
     };
     let command = shlex::try_join(argv.iter().filter_map(Value::as_str)).unwrap_or_default();
-    let figures = forecast["forecast"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null());
-    let figures = figures.map(|(name, value)| {
-        format!("{name} {}", value.as_str().map_or_else(|| value.to_string(), Into::into))
+    let figures = forecast["forecast"].as_object().into_iter().flatten();
+    let figures = figures.map(|(name, value)| match value {
+        Value::Null => String::new(),
+        Value::String(words) => format!("{name} {words}"),
+        value => format!("{name} {value}"),
     });
     format!("OK · dry run · {why}\ncommand: {command}\nforecast: {}", dotted(figures))
 }

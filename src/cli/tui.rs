@@ -3,17 +3,16 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use super::workflow::cancel;
-use super::{Context, Error, Exit, Outcome};
+use super::{Context, Error, Exit, Outcome, commands, workflow};
 use crate::catalog::{self, Loaded, Scope};
+use crate::run::Request;
 use crate::store::{self, RunDir};
 use crate::tui::{Dashboard, Options};
 use crate::view::{Observed, RunDocument, RunList};
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(30);
-const FRAME_SIZE: (u16, u16) = (100, 30);
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   bullswarm tui
   bullswarm tui k6zkba --read-only
@@ -57,43 +56,48 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Context) -> Outcome {
-        if let Some(name) = &self.cancel {
-            return confirm_cancel(cx, &catalog::find(&cx.home, name)?, self.yes);
+        let Self { at, all, theme, read_only, width, height, .. } = self;
+        if let Some(run) = &self.cancel {
+            return cancel(cx, &cx.find(run)?, self.yes);
         }
-        let dir = self.run.or(self.show).map(|name| catalog::find(&cx.home, &name)).transpose()?;
-        if let Some((dir, at)) = dir.as_ref().zip(self.at) {
-            known_event("--at", at, &Loaded::open(dir.clone()).seen)?;
-        }
-        if cx.out.json || self.all {
-            return print_json(cx, dir, self.at, self.all);
-        }
-        let options = Options {
-            run: dir.map(|dir| dir.id),
-            at: self.at,
-            theme: self.theme,
-            read_only: self.read_only,
+        let dir = self.run.or(self.show).map(|run| cx.find(&run)).transpose()?;
+        let load = |dir: &RunDir| {
+            let seen = Loaded::open(dir.clone()).seen;
+            known_event("--at", at, &seen).map(|()| seen)
         };
-        let dashboard = Dashboard::new(&cx.home, cx.commands(), options)
-            .map_err(|error| Error::new(Exit::Usage, "config-invalid", error))?;
-        if self.overview || self.width.or(self.height).is_some() || !is_interactive() {
-            cx.out.text(
-                dashboard
-                    .frame(self.width.unwrap_or(FRAME_SIZE.0), self.height.unwrap_or(FRAME_SIZE.1)),
-            )?;
-        } else {
-            dashboard.open()?;
+        match &dir {
+            None if cx.out.is_json() || all => return cx.out.document(&list(cx, all, usize::MAX)),
+            Some(dir) if cx.out.is_json() || all => {
+                let seen = load(dir)?;
+                let seen = at.map(|at| seen.at(at)).unwrap_or(seen);
+                return cx.out.document(&RunDocument::new(&seen, commands()));
+            }
+            Some(dir) if at.is_some() => drop(load(dir)?),
+            _ => {}
         }
+        let options = Options { run: dir.map(|dir| dir.id), at, theme, read_only };
+        let dashboard = Dashboard::new(&cx.home, commands().clone(), options)
+            .map_err(|error| Error::new(Exit::Usage, "config-invalid", error))?;
+        if self.overview || width.or(height).is_some() || !is_interactive() {
+            return cx.out.words(dashboard.frame(width.unwrap_or(100), height.unwrap_or(30)));
+        }
+        dashboard.open()?;
         Ok(Exit::Success)
     }
 }
 
+pub fn list(cx: &Context, all: bool, limit: usize) -> RunList {
+    let scope = if all { Scope::All } else { Scope::Current };
+    RunList::new(catalog::newest(&cx.home, scope, limit, |_| true), all, commands(), store::now())
+}
+
 /// Refuses an event that the run hasn't reached. A damaged run has a better complaint to make.
-pub fn known_event(flag: &str, sequence: u64, seen: &Observed) -> Result<(), Error> {
+pub fn known_event(flag: &str, sequence: Option<u64>, seen: &Observed) -> Result<(), Error> {
     let last = seen.run().sequence();
-    if sequence > last && seen.damage.is_none() {
-        return Err(Error::usage(format!("{flag} {sequence}: the run has only {last} events")));
+    match sequence.filter(|&sequence| sequence > last && seen.damage.is_none()) {
+        Some(late) => Err(Error::usage(format!("{flag} {late}: the run has only {last} events"))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 pub fn is_interactive() -> bool {
@@ -105,34 +109,16 @@ pub fn open(cx: &Context, dir: &RunDir) -> Outcome {
     Args { run: Some(dir.id.to_string()), ..Args::default() }.run(cx)
 }
 
-fn print_json(cx: &Context, dir: Option<RunDir>, at: Option<u64>, all: bool) -> Outcome {
-    let commands = cx.commands();
-    let Some(dir) = dir else {
-        let rows = catalog::rows(&cx.home, if all { Scope::All } else { Scope::Current });
-        cx.out.document(&RunList::new(rows, all, &commands, store::now()))?;
-        return Ok(Exit::Success);
-    };
-    let seen = Loaded::open(dir).seen;
-    let replayed = at.map(|at| seen.at(at));
-    cx.out.document(&RunDocument::new(replayed.as_ref().unwrap_or(&seen), &commands))?;
-    Ok(Exit::Success)
-}
-
-fn confirm_cancel(cx: &Context, dir: &RunDir, is_confirmed: bool) -> Outcome {
-    let row = Loaded::open(dir.clone()).row();
-    if !(is_confirmed || cx.out.json || row.status.is_finished()) && io::stdin().is_terminal() {
-        write!(
-            io::stderr(),
-            "Cancel run {} ({})? Its agents stop now. [y/N] ",
-            row.short_id,
-            row.title()
-        )?;
-        let mut answer = String::new();
+fn cancel(cx: &Context, dir: &RunDir, is_confirmed: bool) -> Outcome {
+    let may_ask = !is_confirmed && !cx.out.is_json() && io::stdin().is_terminal();
+    let row = may_ask.then(|| Loaded::open(dir.clone()).row());
+    if let Some(row) = row.filter(|row| !row.status.is_finished()) {
+        let (id, mut answer) = (&row.short_id, String::new());
+        write!(io::stderr(), "Cancel run {id} ({})? Its agents stop now. [y/N] ", row.title())?;
         io::stdin().read_line(&mut answer)?;
         if !matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
-            cx.out.text(format_args!("run {} was not cancelled", row.short_id))?;
-            return Ok(Exit::Failed);
+            return cx.out.words(format!("run {id} was not cancelled")).and(Ok(Exit::Failed));
         }
     }
-    cancel(cx, dir, CANCEL_PATIENCE)
+    workflow::ask_and_reply(cx, dir, &Request::Cancel, CANCEL_PATIENCE)
 }

@@ -12,7 +12,7 @@ pub(super) static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// Command lines that name the running executable: bare only when PATH resolves to it.
-pub fn commands() -> Commands {
+pub fn commands() -> &'static Commands {
     static COMMANDS: LazyLock<Commands> = LazyLock::new(|| {
         let on_path = which::which("bullswarm").ok().and_then(|path| path.canonicalize().ok());
         let commands = if on_path.as_ref() == Some(&*EXECUTABLE) {
@@ -25,5 +25,5 @@ pub fn commands() -> Commands {
             None => commands,
         }
     });
-    COMMANDS.clone()
+    &COMMANDS
 }

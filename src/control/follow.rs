@@ -1,62 +1,106 @@
-use std::time::Duration;
+//! A run that this program may drive, kept up to date for as long as someone waits on it.
 
-use crate::run::Run;
-use crate::store::{Reader, RunDir, StoreError, Watch};
+use std::time::{Duration, Instant};
 
-/// A run that is kept up to date for as long as someone waits on it.
+use super::{ControlError, Waiter, commands};
+use crate::catalog::{self, Loaded};
+use crate::run::{JOURNAL_VERSION, Record, Run};
+use crate::store::{Journal, Lease, Reader, RunDir, StoreError};
+use crate::view::{Observed, Origin, receipt};
+
 pub struct Following {
     pub run: Run,
-    dir: RunDir,
+    pub(super) dir: RunDir,
     reader: Reader,
-    /// Made at the first wait: most requests are answered without one.
-    watch: Option<Watch>,
+    pub(super) waiter: Waiter,
 }
 
 impl Following {
-    pub fn open(dir: &RunDir) -> Result<Self, StoreError> {
-        let mut following =
-            Self { run: Run::default(), dir: dir.clone(), reader: Reader::new(dir), watch: None };
-        following.catch_up(|_| ())?;
-        Ok(following)
+    pub fn open(dir: &RunDir) -> Result<Self, ControlError> {
+        if !dir.journal().exists() || catalog::node::wrote(dir) {
+            refuse_view_only(&Loaded::open(dir.clone()))?;
+        }
+        let (run, reader, waiter) = (Run::default(), Reader::new(dir), Waiter::default());
+        let mut following = Self { run, dir: dir.clone(), reader, waiter };
+        following.catch_up(drop)?;
+        match following.run.start.version {
+            ..=JOURNAL_VERSION => Ok(following),
+            version => Err(StoreError::NewerVersion { path: dir.journal(), version }.into()),
+        }
     }
 
-    pub(super) fn catch_up(
-        &mut self,
-        mut each: impl FnMut(crate::run::Record),
-    ) -> Result<(), StoreError> {
+    pub(super) fn catch_up(&mut self, mut each: impl FnMut(Record)) -> Result<(), StoreError> {
         self.reader.read_each(|record| {
             self.run.apply(&record);
             each(record);
         })
     }
 
-    /// Returns when the run's files may have changed.
-    pub(super) async fn changed(&mut self) {
-        match &self.watch {
-            Some(watch) => watch.changed().await,
-            // What happened before the watch began still has to be looked for.
-            None => self.watch = Some(Watch::new(&[&self.dir.path, &self.dir.inbox()])),
-        }
+    /// Opens the journal for writing, without reading again what has been read.
+    pub(super) fn journal(&self, lease: Lease) -> Result<Journal, StoreError> {
+        Journal::resume(self.reader.clone(), self.run.clone(), lease)
     }
 
-    /// Nothing more will happen without a request: the run has stopped, or its kernel is dead.
-    pub fn is_at_rest(&self) -> bool {
-        !self.run.status.needs_kernel() || self.reader.writer_is_gone()
+    pub(super) fn kernel_died(&self) -> bool {
+        self.run.status.needs_kernel() && self.reader.writer_is_gone()
+    }
+
+    /// Nothing more will happen without a request.
+    pub(super) fn is_at_rest(&self) -> bool {
+        !self.run.status.needs_kernel() || self.kernel_died()
     }
 
     /// Waits until `done` holds or the run is at rest. `false` when the time ran out first.
-    pub async fn until(
+    pub fn until(
         &mut self,
         limit: Duration,
         done: impl Fn(&Run) -> bool,
-    ) -> Result<bool, StoreError> {
-        let wait = async {
-            while !done(&self.run) && !self.is_at_rest() {
-                self.changed().await;
-                self.catch_up(|_| ())?;
-            }
-            Ok(true)
-        };
-        tokio::time::timeout(limit, wait).await.unwrap_or(Ok(false))
+    ) -> Result<bool, ControlError> {
+        let started = Instant::now();
+        while !done(&self.run) && !self.is_at_rest() {
+            let Some(left) = limit.checked_sub(started.elapsed()) else { return Ok(false) };
+            self.waiter.sleep(&self.dir, left)?;
+            self.catch_up(drop)?;
+        }
+        Ok(true)
     }
+
+    pub fn next_command(&self) -> String {
+        next_of(&self.run, self.kernel_died())
+    }
+}
+
+/// The command that follows a run on from here.
+pub fn next_command(seen: &Observed) -> String {
+    let run = seen.run();
+    match seen.origin == Origin::Native || run.status.is_finished() {
+        true => next_of(run, seen.kernel_died),
+        false => commands().workflow(&["runs", "show", &run.start.short_id]),
+    }
+}
+
+fn next_of(run: &Run, kernel_died: bool) -> String {
+    match kernel_died {
+        true => commands().workflow(&["resume", &run.start.short_id]),
+        false => receipt::next_command(run, commands()),
+    }
+}
+
+/// Refuses a run that the Node tool wrote.
+pub fn refuse_view_only(loaded: &Loaded) -> Result<(), ControlError> {
+    let (id, path) = (|| loaded.row().short_id, loaded.seen.dir.path.display());
+    let why = match loaded.seen.origin {
+        Origin::Native => return Ok(()),
+        Origin::Node => {
+            format!(
+                "run {} was written by the Node tool: it can be viewed and cancelled here",
+                id()
+            )
+        }
+        Origin::Legacy => format!(
+            "legacy authored-graph run {}: its executor was removed in 0.27.0; files remain under {path}",
+            id()
+        ),
+    };
+    Err(ControlError::ViewOnly(why.into()))
 }

@@ -1,26 +1,26 @@
 //! Gives a run its kernel: in this process, or in a detached one.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read};
+use std::io::{self, Read};
 use std::process::{Command, Stdio};
 
-use super::ControlError;
-use super::executable::{EXECUTABLE, commands};
-use crate::kernel;
+use super::executable::EXECUTABLE;
+use super::{ControlError, block_on, commands};
 use crate::run::{Record, Run, RunStatus};
-use crate::store::{Home, Journal, Lease, RunDir, inbox};
+use crate::store::{Home, Journal, Lease, RunDir, file, inbox};
 use crate::view::report;
+use crate::{catalog, kernel};
 
 /// Is the run's kernel until the run stops, and returns the run as it was left.
-pub async fn host(
+pub fn host(
     dir: &RunDir,
     mut lease: Lease,
     observer: &mut dyn FnMut(&Run, &Record),
 ) -> Result<Run, ControlError> {
     loop {
         let mut journal = Journal::open(dir, lease)?;
-        if serve(dir, &mut journal).await? {
-            kernel::drive(dir, &mut journal, observer).await?;
+        if serve(dir, &mut journal)? {
+            block_on(kernel::drive(dir, &mut journal, observer))??;
             store_result(dir, journal.run());
         }
         let (run, released) = journal.into_parts();
@@ -35,10 +35,13 @@ pub async fn host(
 }
 
 /// Answers the inbox of a run that has no kernel, and says whether it now needs one.
-pub(super) async fn serve(dir: &RunDir, journal: &mut Journal) -> Result<bool, ControlError> {
+pub(super) fn serve(dir: &RunDir, journal: &mut Journal) -> Result<bool, ControlError> {
+    if journal.run().status.is_finished() {
+        catalog::expect_change(dir)?;
+    }
     kernel::serve_inbox(dir, journal)?;
     if journal.run().cancelling || journal.run().pausing {
-        kernel::wind_down(journal).await?;
+        block_on(kernel::wind_down(journal))??;
     }
     store_result(dir, journal.run());
     Ok(journal.run().status.needs_kernel())
@@ -46,11 +49,7 @@ pub(super) async fn serve(dir: &RunDir, journal: &mut Journal) -> Result<bool, C
 
 /// Keeps `result.json` in step with the journal, from which it can always be made again.
 pub(super) fn store_result(dir: &RunDir, run: &Run) {
-    let write = || {
-        let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(&dir.path)?);
-        serde_json::to_writer(&mut draft, &report::result(run, dir, &commands()))?;
-        io::Result::Ok(draft.into_inner()?.persist(dir.result())?)
-    };
+    let write = || file::write_json(&dir.result(), &report::result(run, dir, commands()));
     if !run.status.is_finished() || write().is_err() {
         let _ = fs::remove_file(dir.result());
     }

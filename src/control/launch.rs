@@ -1,17 +1,18 @@
 //! From a goal to a recorded run. Everything is checked before anything is created.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::ControlError;
-use crate::catalog::{self, Scope};
+use crate::catalog::{self, Loaded, Scope};
 use crate::check;
-use crate::config::Config;
+use crate::config::{Account, Config};
 use crate::program::{self, Program, Requirement, Step};
 use crate::run::{CHECK_PREFIX, Caps, Event, Record, Run, Settings, Start, Text};
 use crate::store::{self, Home, Lease, RunDir};
+use crate::view::Row;
 use crate::workspace::branch;
 
 /// What bounds a run that plans for itself, where the caller sets nothing.
@@ -40,7 +41,7 @@ pub struct Prepared {
     pub start: Start,
     pub config: Arc<Config>,
     /// What the user should know, though it stops nothing.
-    pub warnings: Vec<Text>,
+    pub warnings: Vec<String>,
 }
 
 fn bad<T>(why: impl Into<Text>) -> Result<T, ControlError> {
@@ -50,18 +51,10 @@ fn bad<T>(why: impl Into<Text>) -> Result<T, ControlError> {
 impl Launch {
     pub fn prepare(self, home: &Home) -> Result<Prepared, ControlError> {
         let Self { goal, cwd, program, mut settings, again } = self;
-        let goal = goal.replace("\r\n", "\n").trim().to_owned();
+        let (goal, cwd) = (goal.replace("\r\n", "\n").trim().to_owned(), workdir(&cwd)?);
         if goal.is_empty() {
             return bad("the goal is empty; say what should be done");
         }
-        let cwd = match cwd.canonicalize() {
-            Ok(real) if real.is_dir() && real.to_str().is_some() => real,
-            Ok(real) if real.is_dir() => {
-                return bad(format!("the path of {} is not UTF-8", real.display()));
-            }
-            Ok(_) => return bad(format!("{} is not a directory", cwd.display())),
-            Err(error) => return bad(format!("cannot work in {}: {error}", cwd.display())),
-        };
         if settings.checks.iter().any(|line| line.trim().is_empty()) {
             return bad("--check needs a command");
         }
@@ -83,39 +76,36 @@ impl Launch {
         }));
 
         let config = Arc::new(Config::load(home.path())?);
-        // The run would spend the reserve that a misspelt pool was meant to keep. With a broken
-        // connector, though, its pool is only missing, and the others must still work.
-        let orphans = config.orphan_pools();
-        if orphans.len() == config.problems.len() {
-            orphans.into_iter().try_for_each(Err)?;
-        }
-        let planner = settings.planning.as_ref().map(|planning| &planning.planner);
-        for pool in planner.into_iter().chain([&settings.worker]).filter_map(|it| it.pool.as_ref())
-        {
-            known_pool(&config, pool)?;
-        }
+        known_pools(&config, &settings)?;
         known_routes(&config, &program)?;
         if !again {
             refuse_duplicate(home, &goal, &cwd)?;
         }
-        let mut warnings: Vec<_> =
-            config.problems.iter().map(|problem| problem.to_string().into()).collect();
+        let mut warnings: Vec<_> = config.problems.iter().map(ToString::to_string).collect();
         if let Some(name) = &settings.branch
             && branch::check(&cwd, name).or_else(|error| bad(error.to_string()))?
         {
-            warnings
-                .push(format!("{name} starts from HEAD, without your uncommitted changes").into());
+            warnings.push(format!("{name} starts from HEAD, without your uncommitted changes"));
         }
-        Ok(Prepared {
-            start: Start { goal, cwd, settings, program, ..Start::default() },
-            config,
-            warnings,
-        })
+        let start = Start { goal, cwd, settings, program, ..Start::default() };
+        Ok(Prepared { start, config, warnings })
+    }
+}
+
+/// The real path of a directory that a run can work in.
+pub fn workdir(cwd: &Path) -> Result<PathBuf, ControlError> {
+    match cwd.canonicalize() {
+        Ok(real) if !real.is_dir() => bad(format!("{} is not a directory", cwd.display())),
+        Ok(real) if real.to_str().is_none() => {
+            bad(format!("the path of {} is not UTF-8", real.display()))
+        }
+        Ok(real) => Ok(real),
+        Err(error) => bad(format!("cannot work in {}: {error}", cwd.display())),
     }
 }
 
 /// A program that names one of the goal's requirements is held to all of them.
-pub fn program_for(goal: &str, document: &Value) -> Result<Program, program::Invalid> {
+fn program_for(goal: &str, document: &Value) -> Result<Program, program::Invalid> {
     let mut of_goal = program::goal_requirements(goal);
     let mut program = program::from_value(document, &of_goal)?;
     of_goal.retain(|it| program.requirements.iter().all(|own| own.id != it.id));
@@ -128,13 +118,32 @@ pub fn program_for(goal: &str, document: &Value) -> Result<Program, program::Inv
 }
 
 /// Refuses a misspelt pool, which would otherwise be avoided or pinned in vain.
-pub fn known_pool(config: &Config, pool: &str) -> Result<(), ControlError> {
-    let names: Vec<_> = config.accounts.iter().map(|account| account.name.as_str()).collect();
-    match names.as_slice() {
-        names if names.contains(&pool) => Ok(()),
-        [] => Err(no_agent(config)),
-        names => bad(format!("no pool is named {pool}; there is {}", names.join(", "))),
+pub fn account<'a>(config: &'a Config, pool: &str) -> Result<&'a Account, ControlError> {
+    if let Some(account) = config.account(pool) {
+        return Ok(account);
     }
+    let names = || config.accounts.iter().map(|account| account.name.as_str());
+    let hint = match (config.connector(pool), program::nearest(pool, names())) {
+        (Some(connector), _) => format!("`{}` is not on PATH", connector.bin()),
+        (None, Some(near)) => format!("did you mean {near}?"),
+        _ if config.accounts.is_empty() => config.no_agent_advice(),
+        _ => format!("the pools are {}", names().collect::<Vec<_>>().join(", ")),
+    };
+    bad(format!("no pool is named {pool}: {hint}"))
+}
+
+fn known_pools(config: &Config, settings: &Settings) -> Result<(), ControlError> {
+    // The run would spend the reserve that a misspelt pool was meant to keep. With a broken
+    // connector, though, its pool is only missing, and the others must still work.
+    let orphans = config.orphan_pools();
+    if orphans.len() == config.problems.len() {
+        orphans.into_iter().try_for_each(Err)?;
+    }
+    let planner = settings.planning.as_ref().and_then(|planning| planning.planner.pool.as_ref());
+    planner
+        .into_iter()
+        .chain(&settings.worker.pool)
+        .try_for_each(|it| account(config, it).map(drop))
 }
 
 /// Refuses a route that names no connector: work would go to the very agent that it meant to avoid.
@@ -149,10 +158,8 @@ fn known_routes(config: &Config, program: &Program) -> Result<(), program::Inval
                 if config.connector(provider).is_none() {
                     let known = providers().collect::<Vec<_>>().join(", ");
                     let message = format!("no provider is named {provider:?}; there is {known}");
-                    issues.push(program::Issue {
-                        place: format!("steps[{index}].route.{key}"),
-                        message,
-                    });
+                    let place = format!("steps[{index}].route.{key}");
+                    issues.push(program::Issue { place, message });
                 }
             }
         }
@@ -160,25 +167,18 @@ fn known_routes(config: &Config, program: &Program) -> Result<(), program::Inval
     if issues.is_empty() { Ok(()) } else { Err(program::Invalid { issues }) }
 }
 
-fn no_agent(config: &Config) -> ControlError {
-    ControlError::NoAgent(format!("no agent CLI was found: {}", config.no_agent_advice()).into())
-}
-
-fn refuse_duplicate(home: &Home, goal: &str, cwd: &std::path::Path) -> Result<(), ControlError> {
-    let rows = catalog::rows(home, Scope::Current).into_iter();
+fn refuse_duplicate(home: &Home, goal: &str, cwd: &Path) -> Result<(), ControlError> {
+    let cwd = Text::from(cwd.display().to_string());
     // A row holds only the head of a long goal.
-    let is_same = |row: &crate::view::Row| {
-        let whole =
-            || catalog::Loaded::open(home.run_dir(&row.run_id)).seen.run().start.goal == goal;
-        row.ongoing && *row.cwd == *Text::from(cwd.display().to_string()) && whole()
-    };
-    rows.into_iter().find(is_same).map_or(Ok(()), |row| {
-        Err(ControlError::Duplicate {
-            run_id: row.run_id,
-            short_id: row.short_id,
-            started_at: row.started_at,
-        })
-    })
+    let whole_goal =
+        |row: &Row| Loaded::open(home.run_dir(&row.run_id)).seen.run().start.goal.clone();
+    let is_same = |row: &Row| row.ongoing && row.cwd == cwd && whole_goal(row) == goal;
+    match catalog::newest(home, Scope::Current, 1, is_same).pop() {
+        Some(Row { run_id, short_id, started_at, .. }) => {
+            Err(ControlError::Duplicate { run_id, short_id, started_at })
+        }
+        None => Ok(()),
+    }
 }
 
 impl Prepared {
@@ -187,10 +187,10 @@ impl Prepared {
         let steps = &self.start.program.steps;
         let needs_one = steps.is_empty() || steps.iter().any(|step| step.run.is_none());
         if needs_one && self.config.accounts.is_empty() {
-            Err(no_agent(&self.config))
-        } else {
-            Ok(self)
+            let why = format!("no agent CLI was found: {}", self.config.no_agent_advice());
+            return Err(ControlError::NoAgent(why.into()));
         }
+        Ok(self)
     }
 
     /// The run as it would begin.

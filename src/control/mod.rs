@@ -1,27 +1,33 @@
-//! Each operator request, once, for every front end.
+//! Each operator request, once, for every front end. Every call blocks until it has its answer.
 
-mod documents;
+mod delete;
 mod executable;
 mod follow;
 mod host;
 mod launch;
 mod prune;
+mod request;
 mod rewind;
+mod runtime;
 mod submit;
 mod task;
+mod wait;
 
 use std::io;
 use std::path::PathBuf;
 
-pub use documents::{WaitStatus, Waited, cancelled, wait};
+pub use delete::delete;
 pub use executable::{NAME_HOME, commands};
-pub use follow::Following;
+pub use follow::{Following, next_command, refuse_view_only};
 pub use host::{detach, host};
-pub use launch::{Launch, Prepared, known_pool, program_for};
+pub use launch::{Launch, Prepared, account, workdir};
 pub use prune::{Inventory, Pruned, inventory, prune};
+pub use request::{Receipt, request};
 pub use rewind::{Rewind, Rewound, rewind};
-pub use submit::{Answer, AppliedBy, cancel, delete, preview, submit, view_only};
+pub use runtime::{Waiter, block_on, until_signal};
+pub use submit::preview;
 pub use task::verdict;
+pub use wait::{WaitStatus, Waited, wait};
 
 use crate::config::ConfigError;
 use crate::kernel::KernelError;
@@ -52,6 +58,8 @@ pub enum ControlError {
     #[error("cannot start a kernel from {}: {cause}. `workflow resume` tries again", executable.display())]
     Spawn { executable: PathBuf, cause: io::Error },
     #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     Config(#[from] ConfigError),
@@ -59,4 +67,8 @@ pub enum ControlError {
     Workspace(#[from] WorkspaceError),
     #[error("{0}. The run is interrupted: mend that, and `workflow resume` goes on")]
     Kernel(#[from] KernelError),
+}
+
+fn refuse<T>(why: impl Into<Text>) -> Result<T, ControlError> {
+    Err(Refusal { why: why.into(), issues: Vec::new() }.into())
 }

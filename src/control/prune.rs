@@ -27,13 +27,14 @@ pub struct Inventory {
 }
 
 pub fn inventory(home: &Home) -> Inventory {
-    let rows = catalog::rows(home, Scope::All);
+    let current = catalog::rows(home, Scope::Current);
+    let sizes = catalog::sizes(home, &current);
     Inventory {
         action: "home-status",
         home: home.path().to_owned(),
-        runs: rows.len(),
-        ongoing: rows.iter().filter(|row| row.ongoing).count(),
-        run_bytes: size_of(&home.workflows()),
+        runs: sizes.len(),
+        ongoing: current.iter().filter(|row| row.ongoing).count(),
+        run_bytes: sizes.iter().sum(),
         save_point_bytes: size_of(&home.savepoints()),
         worktrees: worktrees(&home.worktrees()),
     }
@@ -82,16 +83,14 @@ pub fn prune(home: &Home, age: SignedDuration, apply: bool) -> Result<Pruned, Co
     }
 
     if is_busy {
-        pruned
-            .notes
-            .push("a run is at work, so save points and free worktrees were left alone".into());
+        let note = "a run is at work, so save points and free worktrees were left alone";
+        pruned.notes.push(note.into());
         return Ok(pruned);
     }
     for row in rows.iter().filter(|row| row.origin == Origin::Native) {
         if let Err(error) = collect_save_points(home, row, is_needed(row), &mut save_points) {
-            pruned.notes.push(
-                format!("save points were left alone, as a run can't be read: {error}").into(),
-            );
+            let note = format!("save points were left alone, as a run can't be read: {error}");
+            pruned.notes.push(note.into());
             return Ok(pruned);
         }
     }

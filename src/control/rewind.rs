@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::{ControlError, Following, Refusal, commands, host};
+use super::{ControlError, Following, block_on, commands, host, refuse};
 use crate::catalog::{self, Loaded, Scope};
 use crate::config::Config;
+use crate::kernel;
 use crate::kernel::request::{RewindPlan, checked_reason, plan_rewind};
 use crate::program::Id;
 use crate::run::{Event, Run, SavePoint, Text};
-use crate::store::{Journal, Lease, Reader, RunDir};
+use crate::store::{Lease, Reader, RunDir};
 use crate::workspace::{Credit, Restore, Workspace, WorkspaceError, branch};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,10 +36,6 @@ pub struct Rewound {
     pub undo: Option<String>,
 }
 
-fn refuse<T>(why: impl Into<Text>) -> Result<T, ControlError> {
-    Err(Refusal { why: why.into(), issues: Vec::new() }.into())
-}
-
 /// Without `apply`, it changes neither the run nor the workspace.
 pub fn rewind(
     dir: &RunDir,
@@ -46,59 +43,74 @@ pub fn rewind(
     reason: &Text,
     apply: bool,
 ) -> Result<Rewound, ControlError> {
-    let is_busy = |run: &Run| run.status.needs_kernel() || run.active().next().is_some();
-    let busy = "the run has not stopped; pause it first, or cancel it if its kernel died";
-    let lease =
-        if is_busy(&Following::drivable(dir)?.run) { None } else { Lease::take_from_leaver(dir)? };
-    let Some(mut journal) =
-        lease.map(|it| Journal::open(dir, it)).transpose()?.filter(|it| !is_busy(it.run()))
-    else {
-        return refuse(busy);
+    let following = Following::open(dir)?;
+    let lease = if following.is_at_rest() { Lease::take_from_leaver(dir)? } else { None };
+    let Some(mut journal) = lease.map(|lease| following.journal(lease)).transpose()? else {
+        return refuse("the run has not stopped; pause it first");
     };
-    let run = journal.run();
-    refuse_shared_workspace(dir, run)?;
-    let (to, plan) = match target {
-        Rewind::Before(step) => {
-            plan_rewind(run, step, reason).map(|plan| (plan.to.clone(), Some(plan)))?
-        }
-        Rewind::Undo(saved) if was_saved(dir, saved)? => (saved.clone(), None),
-        Rewind::Undo(saved) => {
-            return refuse(format!("no rewind of this run made the save point {saved}"));
-        }
-    };
+    refuse_shared_workspace(dir, journal.run())?;
+    let mut aim = aim_at(target, dir, journal.run(), reason)?;
     let transient = Config::load(dir.home.path())?.transient_files();
-    let workspace = Workspace::open(&dir.home.savepoints(), run.workdir(), &transient)?;
-    run.steps().for_each(|(_, step)| workspace.watch(&step.def));
-
-    let mut restore = workspace.preview_restore(&to)?;
-    let own_edits = plan
-        .as_ref()
-        .map_or(Ok(BTreeSet::new()), |plan| own_edits(&workspace, run, plan, &restore))?;
-    let mut undo = None;
+    let workspace = Workspace::open(&dir.home.savepoints(), journal.run().workdir(), &transient)?;
+    journal.run().steps().for_each(|(_, step)| workspace.watch(&step.def));
     if apply {
-        let reason = checked_reason(reason)?;
-        // If this process dies halfway through the files, the journal has the way back.
-        journal.append(Event::WorkspaceSaved { saved: restore.present.clone() }, None)?;
-        journal.sync()?;
-        restore = workspace.restore(&to)?;
-        let saved = restore.present.clone();
-        let id = journal.run().start.short_id.clone();
-        undo = Some(
-            commands().workflow(&["rewind", &id, "--undo", &saved, "--apply", "--reason", "undo"]),
-        );
-        let (event, subject) = match &plan {
-            Some(plan) => (plan.event(saved), format!("Rewind to before {}", plan.step)),
-            None => (Event::RewindUndone { to, reason, saved }, "Undo the rewind".into()),
-        };
-        journal.append(event, None)?;
-        journal.sync()?;
-        host::store_result(dir, journal.run());
-        if journal.run().settings().branch.is_some() {
-            branch::commit(workspace.root(), &restore.files, &subject)?;
+        catalog::expect_change(dir)?;
+        // A dead kernel's workers may still be writing. Cancelling ends them, and their attempts.
+        if journal.run().status.needs_kernel() || journal.run().active().next().is_some() {
+            journal.append(Event::CancelRequested {}, None)?;
+            block_on(kernel::wind_down(&mut journal))??;
+            aim = aim_at(target, dir, journal.run(), reason)?;
         }
     }
-    let (aborted, outward) = plan.map(|plan| (plan.aborted, plan.outward)).unwrap_or_default();
-    Ok(Rewound { restore, own_edits, aborted, outward, undo })
+
+    let (to, plan) = aim;
+    let restore = workspace.preview_restore(&to)?;
+    let own_edits = plan.as_ref().map(|plan| own_edits(&workspace, journal.run(), plan, &restore));
+    let own_edits = own_edits.transpose()?.unwrap_or_default();
+    let (aborted, outward) = plan.clone().map(|it| (it.aborted, it.outward)).unwrap_or_default();
+    let mut rewound = Rewound { restore, own_edits, aborted, outward, undo: None };
+    if !apply {
+        return Ok(rewound);
+    }
+    // If this process dies halfway through the files, the journal has the way back.
+    journal.append(Event::WorkspaceSaved { saved: rewound.restore.present.clone() }, None)?;
+    journal.sync()?;
+    rewound.restore = workspace.restore(&to)?;
+    let (saved, id) = (rewound.restore.present.clone(), &following.run.start.short_id);
+    let undo = ["rewind", id, "--undo", &saved, "--apply", "--reason", "undo"];
+    rewound.undo = Some(commands().workflow(&undo));
+    let (event, subject) = match plan {
+        Some(plan) => (plan.event(saved), format!("Rewind to before {}", plan.step)),
+        None => {
+            let reason = checked_reason(reason)?;
+            (Event::RewindUndone { to, reason, saved }, "Undo the rewind".into())
+        }
+    };
+    journal.append(event, None)?;
+    journal.sync()?;
+    host::store_result(dir, journal.run());
+    if journal.run().settings().branch.is_some() {
+        branch::commit(workspace.root(), &rewound.restore.files, &subject)?;
+    }
+    Ok(rewound)
+}
+
+/// The save point to restore and, unless this is an undo, the steps to take back.
+fn aim_at(
+    target: &Rewind,
+    dir: &RunDir,
+    run: &Run,
+    reason: &Text,
+) -> Result<(SavePoint, Option<RewindPlan>), ControlError> {
+    checked_reason(reason)?;
+    match target {
+        Rewind::Before(step) => {
+            let plan = plan_rewind(run, step, reason)?;
+            Ok((plan.to.clone(), Some(plan)))
+        }
+        Rewind::Undo(saved) if was_saved(dir, saved)? => Ok((saved.clone(), None)),
+        Rewind::Undo(saved) => refuse(format!("no rewind of this run made the save point {saved}")),
+    }
 }
 
 fn was_saved(dir: &RunDir, wanted: &SavePoint) -> Result<bool, ControlError> {
@@ -111,9 +123,8 @@ fn was_saved(dir: &RunDir, wanted: &SavePoint) -> Result<bool, ControlError> {
 }
 
 fn refuse_shared_workspace(dir: &RunDir, run: &Run) -> Result<(), ControlError> {
-    let live =
-        catalog::rows(&dir.home, Scope::Current).into_iter().filter(|row| row.status.is_live());
-    for row in live.filter(|row| row.run_id != dir.id) {
+    let rows = catalog::rows(&dir.home, Scope::Current);
+    for row in rows.iter().filter(|row| row.status.is_live() && row.run_id != dir.id) {
         let other = Loaded::open(dir.home.run_dir(&row.run_id)).seen;
         let (ours, theirs) = (run.workdir(), other.run().workdir());
         if ours.starts_with(theirs) || theirs.starts_with(ours) {
@@ -161,13 +172,8 @@ fn own_edits(
     }
     let mut edits = BTreeSet::new();
     for ((from, to), paths) in gaps {
-        edits.extend(
-            workspace
-                .changes(from, to, Credit::Only(&paths))?
-                .files
-                .into_iter()
-                .map(|file| file.path),
-        );
+        let changes = workspace.changes(from, to, Credit::Only(&paths))?;
+        edits.extend(changes.files.into_iter().map(|file| file.path));
     }
     Ok(edits)
 }

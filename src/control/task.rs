@@ -37,7 +37,7 @@ pub fn verdict(dir: &RunDir, config: &Config) -> Value {
     let last = seen.run().steps().find_map(|(_, step)| step.attempts.last()?.pool());
     let template =
         last.and_then(|pool| config.account(pool)).map(|account| &account.connector.spawn.cmd[..]);
-    report::verdict(&seen, &commands(), template.unwrap_or_default())
+    report::verdict(&seen, commands(), template.unwrap_or_default())
 }
 
 impl Prepared {

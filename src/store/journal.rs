@@ -116,7 +116,12 @@ impl Journal {
 
     /// Folds the journal and drops a torn last line. Any other damage changes nothing.
     pub fn open(dir: &RunDir, lease: Lease) -> Result<Self, StoreError> {
-        let (path, mut reader, mut run) = (dir.journal(), Reader::new(dir), Run::default());
+        Self::resume(Reader::new(dir), Run::default(), lease)
+    }
+
+    /// Like [`Journal::open`], when `run` is the fold of what `reader` has read already.
+    pub fn resume(mut reader: Reader, mut run: Run, lease: Lease) -> Result<Self, StoreError> {
+        let path = reader.dir.journal();
         let read = reader.read_each(|record| run.apply(&record));
         if run.start.version > JOURNAL_VERSION {
             return Err(StoreError::NewerVersion { path, version: run.start.version });
@@ -128,8 +133,8 @@ impl Journal {
         }
         if run.status.is_finished() {
             // Dashboards don't watch inside finished runs, but they see the directory's date change.
-            let _ =
-                File::open(&dir.path).and_then(|it| it.set_modified(std::time::SystemTime::now()));
+            let _ = File::open(&reader.dir.path)
+                .and_then(|it| it.set_modified(std::time::SystemTime::now()));
         }
         Ok(Self { run, file, path, length: reader.offset, sync_soon: None, lease })
     }

@@ -87,7 +87,8 @@ impl Dashboard {
 
     /// One frame as plain text.
     pub fn frame(self, width: u16, height: u16) -> String {
-        let mut feed = Feed::new(&self.home, self.look.commands.clone(), Scope::All);
+        let scope = if self.options.run.is_some() { Scope::Current } else { Scope::All };
+        let mut feed = Feed::new(&self.home, self.look.commands.clone(), scope);
         let mut app = self.app();
         app.set_time(Timestamp::now());
         while let Some(data) = feed.answer(&app.want()) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::app::{Deed, Report};
 use crate::control::{self, ControlError, Launch, Rewind, Rewound};
 use crate::run::{Request, Text};
-use crate::store::Home;
+use crate::store::{Home, short_id};
 use crate::view::some_names;
 use crate::view::units::count;
 
@@ -13,29 +13,19 @@ use crate::view::units::count;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn perform(home: &Home, deed: Deed) -> Report {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(|error| error.to_string()).and_then(|runtime| {
-        runtime.block_on(attempt(home, deed)).map_err(|error| error.to_string())
-    });
-    outcome.unwrap_or_else(|why| Report::Failed(why.into()))
+    attempt(home, deed).unwrap_or_else(|error| Report::Failed(error.to_string().into()))
 }
 
-async fn attempt(home: &Home, deed: Deed) -> Result<Report, ControlError> {
+fn attempt(home: &Home, deed: Deed) -> Result<Report, ControlError> {
     Ok(match deed {
-        Deed::Ask { run, request: Request::Cancel } => {
-            let (run, had_finished) = control::cancel(&home.run_dir(&run), PATIENCE).await?;
-            let state = match (had_finished, run.status.is_finished()) {
-                (true, _) => "had already finished",
-                (_, true) => "is cancelled",
-                _ => "is stopping",
-            };
-            Report::Done(format!("Run {} {state}.", run.start.short_id).into())
-        }
         Deed::Ask { run, request } => {
-            let answer = control::submit(&home.run_dir(&run), &request, PATIENCE).await?;
-            let command = control::commands().request(&answer.run().start.short_id, &request);
-            let state = if answer.event.is_some() { "Done" } else { "Queued" };
-            Report::Done(format!("{state}: {command}").into())
+            let receipt = control::request(&home.run_dir(&run), &request, PATIENCE)?;
+            let command = control::commands().request(&short_id(&run).unwrap_or(run), &request);
+            Report::Done(Text::from(match receipt.is_applied {
+                _ if request == Request::Cancel => receipt.words,
+                true => format!("Done: {command}"),
+                false => format!("Queued: {command}"),
+            }))
         }
         Deed::Rewind { run, step, reason, apply } => {
             let rewound = control::rewind(

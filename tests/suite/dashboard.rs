@@ -304,7 +304,7 @@ fn the_list_filters_and_survives_damage_and_a_lost_index() {
     write(&sandbox.home.join("workflows/wf-broken/events.jsonl"), "{\n{\n");
     let text = sandbox.run(&["runs", "--all"]).exits(0).stdout;
     assert!(
-        text.contains("⚠ wf-broken  damaged") && text.contains(&format!("✓ {done}  completed")),
+        text.contains("⚠ wf-broken  damaged") && text.contains(&format!("✓ {done}     completed")),
         "{text}"
     );
     assert!(

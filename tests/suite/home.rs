@@ -73,3 +73,28 @@ fn pruning_spares_a_live_run_and_what_a_rewind_replaced() {
     assert_ne!(sandbox.json(&["home", "prune", "--days", "0", "--yes"])["savePointBytes"], 0);
     sandbox.shell("grep -rq 'my own edit' \"$BULLSWARM_HOME/savepoints\"").exits(0);
 }
+
+#[test]
+fn the_index_follows_reopened_runs_limits_and_sizes() {
+    let sandbox = Sandbox::without_agents();
+    let step = |id: &str| json!({ "steps": [{ "id": id, "run": "echo done" }] });
+    let [oldest, middle, newest] = ["a", "b", "c"].map(|id| sandbox.finish(step(id), &[]));
+    let listed = |flags: &[&str]| {
+        let runs = sandbox.json(&[&["runs"], flags].concat())["runs"].take();
+        Vec::from_iter(runs.as_array().unwrap().iter().map(|run| run["shortId"].clone()))
+    };
+    for _cold_then_warm in 0..2 {
+        assert_eq!(listed(&["--all", "--limit", "2"]), [&*newest, &middle]);
+    }
+
+    let bytes = || sandbox.json(&["home", "status"])["runBytes"].as_u64().unwrap();
+    let before = bytes();
+    std::fs::remove_file(sandbox.run_dir(&middle).attempt("b", 1).out()).unwrap();
+    assert_eq!(bytes(), before - "done\n".len() as u64);
+
+    sandbox.write("part.json", r#"{"gates": [{"id": "go", "dependsOn": ["a"]}]}"#);
+    sandbox.json(&["workflow", "add", &oldest, "--steps", "part.json"]);
+    sandbox.settle(&oldest);
+    assert_eq!(listed(&[]), [&*oldest]);
+    assert_eq!(listed(&["--historical", "--limit", "3"]), [newest, middle]);
+}

@@ -170,7 +170,7 @@ fn bad_input_exits_2_before_anything_is_created() {
             .run(&["workflow", "goal", "g", "--worker-pool", "fak"])
             .exits(2)
             .stderr
-            .contains("there is fake")
+            .contains("did you mean fake?")
     );
     assert!(
         sandbox

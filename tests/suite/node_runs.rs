@@ -206,3 +206,17 @@ fn older_and_unreadable_runs_are_only_rows() {
         );
     }
 }
+
+#[test]
+fn a_waiting_run_has_no_kernel_to_wait_for_once_it_is_cancelled() {
+    let sandbox = Sandbox::without_agents();
+    let mut state = live_state(Timestamp::now());
+    state["lifecycle"]["status"] = "waiting".into();
+    let dir = put(&sandbox, "wf-live-abcdef", &[("state.json", state.to_string())]);
+    let next = sandbox.run(&["workflow", "watch", "abc234"]).exits(0).stdout;
+    assert!(next.ends_with("workflow runs show abc234\n"), "{next}");
+
+    assert_eq!(sandbox.json(&["workflow", "cancel", "abc234"])["status"], "cancelled");
+    assert_eq!(sandbox.json(&["runs", "--all"])["runs"][0]["status"], "cancelled");
+    assert_eq!(fs::read_to_string(dir.join("state.json")).unwrap(), state.to_string());
+}

@@ -391,3 +391,29 @@ fn avoiding_the_last_pool_does_not_strand_a_step() {
     sandbox.json(&["workflow", "step", "rerun", &run, "look"]);
     assert_eq!(sandbox.settle(&run), "completed");
 }
+
+#[test]
+fn a_rewind_after_a_killed_kernel_ends_its_workers_and_needs_no_cancel() {
+    let sandbox = Sandbox::without_agents();
+    let write = |id: &str| {
+        let line = format!("echo x > {id}; echo $$ > $SANDBOX/{id}; {HOLD}");
+        json!({ "id": id, "lane": "build", "files": [id], "run": line })
+    };
+    let run = sandbox.launch(json!({ "steps": [write("early"), write("late")] }), &[]);
+    let workers = ["early", "late"].map(|id| sandbox.wait_for_file(id));
+    sandbox.shell(&format!("kill -9 {}", sandbox.state(&run).kernel.unwrap().pid)).exits(0);
+    sandbox.settle(&run);
+
+    let events = sandbox.state(&run).sequence();
+    let preview = sandbox.json(&["workflow", "rewind", &run, "late"]);
+    assert_eq!(preview["aborted"], json!(["early", "late"]));
+    assert_eq!(sandbox.state(&run).sequence(), events);
+
+    let rewound = sandbox.json(&["workflow", "rewind", &run, "late", "--apply", "--reason", "no"]);
+    assert_eq!(rewound["aborted"], preview["aborted"]);
+    assert!(!workers.iter().any(|pid| crate::harness::is_running(pid)));
+    assert!(!sandbox.project.join("late").exists());
+    sandbox.release();
+    sandbox.shell(rewound["next"].as_str().unwrap()).exits(0);
+    assert_eq!(sandbox.settle(&run), "completed");
+}

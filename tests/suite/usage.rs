@@ -1,6 +1,6 @@
 //! What holds for every verb.
 
-use crate::harness::Sandbox;
+use crate::harness::{Ran, Sandbox};
 
 #[test]
 fn an_unknown_flag_exits_2_before_anything_is_created() {
@@ -10,4 +10,19 @@ fn an_unknown_flag_exits_2_before_anything_is_created() {
     assert!(ran.stderr.contains("usage: bullswarm man"), "{ran:?}");
     assert_eq!(sandbox.run(&["man", "--nope", "--json"]).exits(2).json()["error"], "usage");
     assert!(!sandbox.home.exists());
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_hides_no_failure() {
+    let sandbox = Sandbox::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut failing = sandbox.command(&["run", "--lane", "analyze", "--no-retry", "sh: exit 3"]);
+    assert_eq!(Ran::of(failing.stdout(writer)).exits(1).stderr, "");
+}
+
+#[test]
+fn doctor_gives_no_tick_to_a_sign_in_that_it_cannot_check() {
+    let report = Sandbox::new().run(&["doctor"]).exits(0).stdout;
+    assert!(report.contains("○ fake sign-in · not checked"), "{report}");
 }

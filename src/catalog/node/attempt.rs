@@ -65,7 +65,7 @@ pub(super) fn finished(
         ..Changes::default()
     };
 
-    let failure = failure(&record["status"], &record["failureKind"], &record["why"]);
+    let failure = failure(record);
     let retry =
         (will_retry && failure.is_some()).then_some(Retry { spent: true, ..Retry::default() });
     let judgement = Judgement {
@@ -97,16 +97,16 @@ pub(super) fn finished(
     ]
 }
 
-/// For an attempt or a step with this status.
-pub(super) fn failure(status: &Value, kind: &Value, why: &Value) -> Option<Failure> {
-    let implied = match status.as_str()? {
+/// For the end of an attempt or of a step.
+pub(super) fn failure(end: &Value) -> Option<Failure> {
+    let implied = match end["status"].as_str()? {
         "failed" => FailureKind::Runtime,
         "blocked" => FailureKind::Dependency,
         "cancelled" => FailureKind::Cancelled,
         "interrupted" => FailureKind::Interrupted,
         _ => return None,
     };
-    Some(Failure::new(field(kind).unwrap_or(implied), text(why)))
+    Some(Failure::new(field(&end["failureKind"]).unwrap_or(implied), text(&end["why"])))
 }
 
 fn usage(record: &Value) -> Usage {

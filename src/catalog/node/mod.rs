@@ -10,7 +10,7 @@ mod translate;
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, test_kill_process};
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 pub(super) use stream::transcript;
 
-use super::index::Stamp;
+use super::stamp::{Stamp, modified};
 use crate::run::{Activity, Text};
 use crate::store::RunDir;
 use crate::view::{Observed, Origin};
@@ -34,7 +34,7 @@ pub(super) fn state_file(dir: &RunDir) -> PathBuf {
     dir.path.join("state.json")
 }
 
-fn cancellation_file(dir: &RunDir) -> PathBuf {
+pub(super) fn cancellation_file(dir: &RunDir) -> PathBuf {
     dir.path.join("cancellation.json")
 }
 
@@ -43,8 +43,14 @@ pub fn wrote(dir: &RunDir) -> bool {
     state_file(dir).exists() || dir.path.join("report.json").exists()
 }
 
-fn read_json(path: PathBuf) -> io::Result<Value> {
+fn read_json(path: &Path) -> io::Result<Value> {
     Ok(serde_json::from_slice(&fs::read(path)?)?)
+}
+
+/// Like their own readers, it skips broken lines.
+fn read_lines(path: &Path) -> Vec<Value> {
+    let bytes = fs::read(path).unwrap_or_default();
+    bytes.split(|&byte| byte == b'\n').filter_map(|it| serde_json::from_slice(it).ok()).collect()
 }
 
 fn field<T: DeserializeOwned>(value: &Value) -> Option<T> {
@@ -71,8 +77,7 @@ fn lenient<T: DeserializeOwned + Default>(value: &Value) -> T {
 /// Keeps one of their runs current.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
-    /// Of the state, and whether a cancellation lay beside it.
-    stamp: Option<(Stamp, bool)>,
+    stamp: Option<Stamp>,
     state: Value,
     damage: Option<Text>,
 }
@@ -80,52 +85,37 @@ pub(super) struct Reader {
 impl Reader {
     /// Returns whether it read the run anew.
     pub fn refresh(&mut self, seen: &mut Observed) -> bool {
-        let cancellation = read_json(cancellation_file(&seen.dir)).unwrap_or_default();
-        let cancelling = cancellation["requested"] == true;
-        let stamp = Some((Stamp::of(&seen.dir), cancelling));
-        let is_stale = std::mem::replace(&mut self.stamp, stamp) != stamp;
+        let stamp = Stamp::of(&seen.dir);
+        let is_stale = self.stamp.replace(stamp) != Some(stamp);
         if is_stale {
-            self.load(seen, &cancellation);
+            self.load(seen);
         }
         seen.damage.clone_from(&self.damage);
         seen.kernel_died = seen.run().status.needs_kernel() && !self.has_kernel(&seen.dir);
         is_stale
     }
 
-    fn load(&mut self, seen: &mut Observed, cancellation: &Value) {
-        let dir = &seen.dir;
-        (self.state, self.damage) = match read_json(state_file(dir)) {
+    fn load(&mut self, seen: &mut Observed) {
+        let (dir, file) = (&seen.dir, state_file(&seen.dir));
+        (self.state, self.damage) = match read_json(&file) {
             Ok(state) => (state, None),
             Err(error) if error.kind() == io::ErrorKind::NotFound => (Value::Null, None),
             Err(error) => {
-                (seen.origin, self.damage) = (
-                    Origin::Node,
-                    Some(format!("cannot read {}: {error}", state_file(dir).display()).into()),
-                );
+                seen.origin = Origin::Node;
+                self.damage = Some(format!("cannot read {}: {error}", file.display()).into());
                 return;
             }
         };
-        let records = if self.state["schemaVersion"] == STATE_VERSION {
-            seen.origin = Origin::Node;
-            let lines = fs::read(dir.path.join("events.jsonl")).unwrap_or_default();
-            let events = lines
-                .split(|&byte| byte == b'\n')
-                .filter_map(|line| serde_json::from_slice(line).ok());
-            translate::run(
-                &self.state,
-                events.collect(),
-                cancellation,
-                &stored_result(dir).unwrap_or_default(),
-            )
+        let optional = |path: PathBuf| read_json(&path).unwrap_or_default();
+        let (origin, records) = if self.state["schemaVersion"] == STATE_VERSION {
+            let (cancellation, result) = (optional(cancellation_file(dir)), optional(dir.result()));
+            let events = read_lines(&dir.journal());
+            (Origin::Node, translate::run(&self.state, &events, &cancellation, &result))
         } else {
-            seen.origin = Origin::Legacy;
-            translate::legacy(
-                dir,
-                &self.state,
-                &read_json(dir.path.join("report.json")).unwrap_or_default(),
-            )
+            let report = optional(dir.path.join("report.json"));
+            (Origin::Legacy, translate::legacy(dir, &self.state, &report))
         };
-        seen.story = records.into_iter().collect();
+        (seen.origin, seen.story) = (origin, records.into_iter().collect());
     }
 
     fn has_kernel(&self, dir: &RunDir) -> bool {
@@ -137,7 +127,7 @@ impl Reader {
                 test_kill_process(pid) != Err(rustix::io::Errno::SRCH)
                     && age(beat) < HEARTBEAT_LIMIT
             }
-            None => modified(state_file(dir)).is_some_and(|at| age(at) < SILENCE_LIMIT),
+            None => modified(&state_file(dir)).is_some_and(|at| age(at) < SILENCE_LIMIT),
         }
     }
 
@@ -157,13 +147,9 @@ impl Reader {
     }
 }
 
-fn modified(path: PathBuf) -> Option<Timestamp> {
-    path.metadata().and_then(|found| found.modified()).ok()?.try_into().ok()
-}
-
 /// The result as the Node tool stored it, which is already in the envelope's format.
 pub fn stored_result(dir: &RunDir) -> Option<Value> {
-    read_json(dir.result()).ok().filter(Value::is_object)
+    read_json(&dir.result()).ok().filter(Value::is_object)
 }
 
 /// Asks their kernel to stop. It fails on any other key, and on a half-written file.

@@ -1,20 +1,17 @@
 //! Their per-attempt stream, as actions.
 
-use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::{field, text};
+use super::{field, read_lines, text};
 use crate::run::{Action, ActionKind, ActionStatus, Text};
 
 pub fn transcript(file: &Path) -> Vec<Action> {
     // While a long attempt runs, its newest lines are in a second file.
-    let parts = [file.to_owned(), file.with_added_extension("tail")]
-        .map(|it| fs::read(it).unwrap_or_default());
-    let lines = parts.iter().flat_map(|part| part.split(|&byte| byte == b'\n'));
+    let lines = [read_lines(file), read_lines(&file.with_added_extension("tail"))];
     let mut actions: Vec<Action> = Vec::new();
-    for action in lines.filter_map(|line| action(&serde_json::from_slice(line).ok()?)) {
+    for action in lines.iter().flatten().filter_map(action) {
         // A call's start and end share its id or, where there is none, its words.
         let began_it = |earlier: &&mut Action| {
             earlier.status == ActionStatus::Running

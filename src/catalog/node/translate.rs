@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{attempt, field, lenient, list, modified, program, text};
 use crate::program::{Id, Program, Step};
@@ -40,7 +40,7 @@ struct Retelling<'a> {
 
 pub(super) fn run(
     state: &Value,
-    events: Vec<Value>,
+    events: &[Value],
     cancellation: &Value,
     result: &Value,
 ) -> Vec<Record> {
@@ -68,9 +68,9 @@ pub(super) fn run(
     told.advance(last_edge.unwrap_or(told.now));
     told.settle_nodes();
     told.settle_run(result);
-    if cancellation["requested"] == true && !told.run.status.is_finished() && !told.run.cancelling {
+    if cancellation["requested"] == true && !told.run.status.is_finished() {
         told.advance(field(&cancellation["requestedAt"]).unwrap_or(told.now));
-        told.tell(Event::CancelRequested {});
+        told.cancel();
     }
     told.records
 }
@@ -154,7 +154,7 @@ impl<'a> Retelling<'a> {
                 .into_iter()
                 .for_each(|event| self.tell(event));
             if role == Role::Scout {
-                self.finish_step(&id, &record["status"], &record["failureKind"], &record["why"]);
+                self.finish_step(&id, record);
             }
             return Some(());
         }
@@ -212,12 +212,7 @@ impl<'a> Retelling<'a> {
         let event = match name {
             "action.finished" => {
                 self.tell_verdicts(&id()?, event["sequence"].as_u64()?);
-                self.finish_step(
-                    &id()?,
-                    &payload["status"],
-                    &payload["failureKind"],
-                    &payload["why"],
-                );
+                self.finish_step(&id()?, payload);
                 return Some(());
             }
             "workflow.resumed" | "workflow.unpaused" | "workflow.reopened" => {
@@ -276,16 +271,16 @@ impl<'a> Retelling<'a> {
         Some(())
     }
 
-    fn finish_step(&mut self, id: &Id, status: &Value, kind: &Value, why: &Value) {
+    fn finish_step(&mut self, id: &Id, end: &Value) {
         let is_it = |it: &&Value| it["id"] == **id;
-        let failure = attempt::failure(status, kind, why).map(|failure| {
+        let failure = attempt::failure(end).map(|failure| {
             let stored = list(&self.state["actions"]).iter().find(is_it);
             Failure {
                 retry_after: stored.and_then(|it| field(&it["lastFailure"]["retryAfter"])),
                 ..failure
             }
         });
-        if let Some(status) = field(status) {
+        if let Some(status) = field(&end["status"]) {
             let end = StepEnd { action_id: id.clone(), status, failure, ..StepEnd::default() };
             self.tell(Event::StepFinished(Box::new(end)));
         }
@@ -315,8 +310,12 @@ impl<'a> Retelling<'a> {
                 (_, wanted) if wanted == has => {}
                 ("step", "pending" | "ready" | "running" | "waiting") if is_open => {}
                 ("step", "pending" | "ready" | "running" | "waiting") => self.rerun(vec![id]),
-                ("step", _) => {
-                    self.finish_step(&id, &stored["status"], &failure["kind"], &failure["message"])
+                ("step", status) => {
+                    let (kind, why) = (&failure["kind"], &failure["message"]);
+                    self.finish_step(
+                        &id,
+                        &json!({ "status": status, "failureKind": kind, "why": why }),
+                    );
                 }
                 ("gate", "waiting") => self.tell(Event::GateWaiting { id }),
                 ("gate", "passed") => self.tell(Event::GatePassed { id, why }),
@@ -342,6 +341,18 @@ impl<'a> Retelling<'a> {
             .collect();
         if !ids.is_empty() {
             self.tell(Event::SteeringDelivered { ids });
+        }
+    }
+
+    fn cancel(&mut self) {
+        let had_stopped = !self.run.status.needs_kernel();
+        if !self.run.cancelling {
+            self.tell(Event::CancelRequested {});
+        }
+        // No kernel is there to record the end, and any that starts will do only that.
+        if had_stopped {
+            let reason = "cancelled while stopped; the Node tool has yet to record it".into();
+            self.tell(Event::RunFinished { status: RunStatus::Cancelled, verified: false, reason });
         }
     }
 
@@ -377,8 +388,7 @@ pub(super) fn legacy(dir: &RunDir, state: &Value, report: &Value) -> Vec<Record>
         goal: field(get("goal")).or(name).unwrap_or_default(),
         ..Start::default()
     };
-    let started =
-        field(get("startedAt")).or_else(|| modified(dir.path.clone())).unwrap_or_default();
+    let started = field(get("startedAt")).or_else(|| modified(&dir.path)).unwrap_or_default();
     let reason = "written by an early version of the Node tool".into();
     let end = match field::<RunStatus>(get("status")).filter(|status| status.is_finished()) {
         Some(status) => Event::RunFinished { status, verified: false, reason },

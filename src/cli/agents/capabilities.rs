@@ -5,40 +5,31 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use crate::agent;
-use crate::cli::{Context, Exit, Outcome};
+use crate::cli::{Context, Outcome};
 use crate::config::{Account, Config};
 use crate::program::{self, Effort, Lane, Reasoning};
 use crate::view::{PoolView, QuotaView};
 
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  bullswarm workflow capabilities")]
-pub struct Args {}
-
-impl Args {
-    pub fn run(self, cx: &Context) -> Outcome {
-        let (quota, now) = (super::open(cx)?, Timestamp::now());
-        let config = quota.config();
-        let view = QuotaView::new(&quota.pools(now), now);
-        let pools = config.accounts.iter().zip(&view.pools);
-        let pools: Vec<Value> = pools.map(|(account, view)| pool(config, account, view)).collect();
-        cx.out.document(&json!({
-            "schemaVersion": "bullswarm.workflow.capabilities.v1",
-            "lanes": Lane::VARIANTS,
-            "efforts": Effort::VARIANTS,
-            "reasoning": Reasoning::VARIANTS,
-            "engines": [program::SCHEMA_VERSION],
-            "worktreeIsolation": config.machine.find("git").is_some(),
-            "routing": { "next": view.next },
-            "limits": {
-                "depth": agent::process::depth(),
-                "depthLimit": config.depth_limit,
-                "steps": program::MAX_STEPS,
-                "forEachItems": program::MAX_FOR_EACH,
-            },
-            "pools": pools,
-        }))?;
-        Ok(Exit::Success)
-    }
+pub fn run(cx: &Context) -> Outcome {
+    let (quota, now) = (super::open(cx)?, Timestamp::now());
+    let (config, view) = (quota.config(), QuotaView::new(&quota.pools(now), now));
+    let pools = config.accounts.iter().zip(&view.pools);
+    cx.out.document(&json!({
+        "schemaVersion": "bullswarm.workflow.capabilities.v1",
+        "lanes": Lane::VARIANTS,
+        "efforts": Effort::VARIANTS,
+        "reasoning": Reasoning::VARIANTS,
+        "engines": [program::SCHEMA_VERSION],
+        "worktreeIsolation": config.machine.find("git").is_some(),
+        "routing": { "next": view.next },
+        "limits": {
+            "depth": agent::process::depth(),
+            "depthLimit": config.depth_limit,
+            "steps": program::MAX_STEPS,
+            "forEachItems": program::MAX_FOR_EACH,
+        },
+        "pools": Value::from_iter(pools.map(|(account, view)| pool(config, account, view))),
+    }))
 }
 
 fn pool(config: &Config, account: &Account, view: &PoolView) -> Value {

@@ -10,16 +10,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::agent::{self, SignIn};
-use crate::cli::{Context, Error, Exit, Outcome, block_on};
+use crate::cli::{Context, Exit, Outcome, commands};
 use crate::config::{Account, Config, Machine, settings_file};
+use crate::control;
 use crate::program::Lane;
 use crate::view::{Glyphs, Mark};
-
-#[derive(Debug, clap::Args)]
-#[command(after_help = "It calls no model, and exits 1 when a check fails.
-
-Example:\n  bullswarm doctor")]
-pub struct Args {}
 
 #[derive(Serialize)]
 struct Check {
@@ -27,13 +22,16 @@ struct Check {
     ok: bool,
     /// Runs work, but less well than they could.
     warning: bool,
+    /// False when there is no way to tell without calling a model.
+    checked: bool,
     detail: String,
     fix: Option<String>,
 }
 
 impl Check {
     fn passed(id: &str, detail: impl ToString) -> Self {
-        Self { id: id.into(), ok: true, warning: false, detail: detail.to_string(), fix: None }
+        let (id, detail) = (id.into(), detail.to_string());
+        Self { id, ok: true, warning: false, checked: true, detail, fix: None }
     }
 
     fn warned(id: &str, detail: impl ToString, fix: impl ToString) -> Self {
@@ -48,6 +46,7 @@ impl Check {
         let mark = match self {
             Self { ok: false, .. } => Mark::Failed,
             Self { warning: true, .. } => Mark::Warning,
+            Self { checked: false, .. } => Mark::Pending,
             _ => Mark::Done,
         };
         let fix = self.fix.as_ref().map(|fix| format!("    fix: {fix}\n")).unwrap_or_default();
@@ -55,26 +54,23 @@ impl Check {
     }
 }
 
-impl Args {
-    pub fn run(self, cx: &Context) -> Outcome {
-        let home = cx.home.path();
-        let mut checks = vec![check_home(home), check_git(), check_terminal(cx.out.glyphs)];
-        match Config::load(home) {
-            Ok(config) => checks.extend(block_on(check_agents(cx, Arc::new(config)))?),
-            Err(error) => checks.push(Check::failed("config", error, "correct that line")),
-        }
-        let ok = checks.iter().all(|check| check.ok);
-        let fixes: Vec<&String> = checks.iter().filter_map(|check| check.fix.as_ref()).collect();
-        let document = json!({
-            "version": env!("CARGO_PKG_VERSION"),
-            "configured": settings_file(home).exists(),
-            "ok": ok,
-            "checks": checks,
-            "nextActions": fixes,
-        });
-        cx.out.either(&document, || checks.iter().map(Check::lines).collect::<String>())?;
-        Ok(Exit::success_if(ok))
+pub fn run(cx: &Context) -> Outcome {
+    let home = cx.home.path();
+    let mut checks = vec![check_home(home), check_git(), check_terminal(cx.out.glyphs)];
+    match Config::load(home) {
+        Ok(config) => checks.extend(control::block_on(check_agents(config.into()))??),
+        Err(error) => checks.push(Check::failed("config", error, "correct that line")),
     }
+    let ok = checks.iter().all(|check| check.ok);
+    let document = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "configured": settings_file(home).exists(),
+        "ok": ok,
+        "checks": checks,
+        "nextActions": Vec::from_iter(checks.iter().flat_map(|check| &check.fix)),
+    });
+    cx.out.reply(&document, || checks.iter().map(Check::lines).collect::<String>())?;
+    Ok(Exit::success_if(ok))
 }
 
 fn check_home(home: &Path) -> Check {
@@ -114,31 +110,29 @@ fn check_terminal(glyphs: Glyphs) -> Check {
     }
 }
 
-async fn check_agents(cx: &Context, config: Arc<Config>) -> Result<Vec<Check>, Error> {
-    let validate =
-        format!("correct it, then run {}", cx.commands().line(&["provider", "validate"]));
+async fn check_agents(config: Arc<Config>) -> io::Result<Vec<Check>> {
+    let validate = format!("correct it, then run {}", commands().line(&["provider", "validate"]));
     let problem = |problem| Check::failed("connectors", problem, &validate);
     let mut checks: Vec<Check> = config.problems.iter().map(problem).collect();
     let enabled = (0..config.accounts.len()).filter(|&at| !config.accounts[at].pool.disabled);
     let start = |at: usize| {
         let config = config.clone();
-        let probe = cx.commands().line(&["provider", "probe", &config.accounts[at].name]);
-        tokio::spawn(async move { check_pool(&config, &config.accounts[at], &probe).await })
+        tokio::spawn(async move { check_pool(&config, &config.accounts[at]).await })
     };
     let pools: Vec<_> = enabled.map(start).collect();
     if config.accounts.is_empty() {
         checks.push(Check::failed("agents", "no agent CLI is installed", config.no_agent_advice()));
     } else if pools.is_empty() {
-        let fix = cx.commands().line(&["strategy", "set-provider", &config.accounts[0].name, "on"]);
+        let fix = commands().line(&["strategy", "set-provider", &config.accounts[0].name, "on"]);
         checks.push(Check::failed("agents", "every pool is turned off", fix));
     }
     for pool in pools {
-        checks.extend(pool.await.map_err(io::Error::from)?);
+        checks.extend(pool.await?);
     }
     Ok(checks)
 }
 
-async fn check_pool(config: &Config, account: &Account, probe: &str) -> Vec<Check> {
+async fn check_pool(config: &Config, account: &Account) -> Vec<Check> {
     let (name, connector) = (&account.name, &account.connector);
     let id = |part: &str| format!("{name} {part}");
     let (version, sign_in) =
@@ -156,7 +150,11 @@ async fn check_pool(config: &Config, account: &Account, probe: &str) -> Vec<Chec
         SignIn::SignedIn => Check::passed(&id("sign-in"), "signed in"),
         SignIn::Key(name) => Check::passed(&id("sign-in"), format!("bills the key in {name}")),
         SignIn::SignedOut(fix) => Check::failed(&id("sign-in"), "signed out", fix),
-        SignIn::Unknown => Check::passed(&id("sign-in"), format!("not checked; try {probe}")),
+        SignIn::Unknown => {
+            let detail =
+                format!("not checked; try {}", commands().line(&["provider", "probe", name]));
+            Check { checked: false, ..Check::passed(&id("sign-in"), detail) }
+        }
     };
     let confined = format!("build lane: {}", agent::confinement(config, account, Lane::Build));
     let sandbox = match &connector.sandbox {

@@ -5,14 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::agent;
-use crate::cli::{Context, Exit, Outcome, block_on};
+use crate::cli::{Context, Outcome};
 use crate::view::{PoolView, QuotaView, units};
+use crate::{agent, control};
 
-#[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Examples:\n  bullswarm pools\n  bullswarm pools --pool codex --force --json"
-)]
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bullswarm pools
+  bullswarm pools --pool codex --force --json")]
 pub struct Args {
     /// Show only these pools
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
@@ -30,30 +30,25 @@ impl Args {
         let quota = super::open(cx)?;
         let config = quota.config();
         for pool in &self.pool {
-            super::account(config, pool)?;
+            control::account(config, pool)?;
         }
         let max_age = Duration::from_secs(if self.force { 0 } else { self.max_age });
-        block_on(async {
-            agent::refresh_meters(&quota, max_age).await;
-            Ok(())
-        })?;
+        control::block_on(agent::refresh_meters(&quota, max_age))?;
 
         let now = Timestamp::now();
         let mut view = QuotaView::new(&quota.pools(now), now);
         view.pools
             .retain(|pool| self.pool.is_empty() || self.pool.contains(&pool.name.to_string()));
-        let problems: Vec<String> = config.problems.iter().map(ToString::to_string).collect();
         let document = json!({
             "schemaVersion": "bullswarm.pools.v1",
             "pools": view.pools,
             "next": view.next,
-            "problems": problems,
+            "problems": super::problems(config),
         });
-        cx.out.either(&document, || match view.pools.as_slice() {
+        cx.out.reply(&document, || match view.pools.as_slice() {
             [] => format!("No agent CLI is installed: {}", config.no_agent_advice()),
             pools => pools.iter().map(|pool| lines(pool, now)).collect::<String>() + &next(&view),
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }
 

@@ -5,30 +5,26 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Subcommand;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agent::{self, Job, Stop};
-use crate::cli::{Context, Error, Exit, Outcome, block_on};
-use crate::config::{BUILT_IN, Config, Connector, is_name};
-use crate::kernel::Signals;
+use crate::agent::{self, Job};
+use crate::cli::output::columns;
+use crate::cli::{Context, Error, Exit, Outcome, commands, time};
+use crate::config::{self, BUILT_IN, Connector, is_name};
+use crate::control;
 use crate::program::Effort;
 use crate::route::{self, Demand, Pool};
 use crate::run::Text;
-use crate::store::Home;
+use crate::store::{Home, cannot};
+use crate::view::receipt::merged;
 use crate::view::units;
 
 const PROBE_TASK: &str = "Reply with the single word PONG. Use no tool.\n";
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    verb: Verb,
-}
-
-#[derive(Debug, Subcommand)]
-enum Verb {
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Verb {
     /// Show every connector, and whether its CLI is installed
     #[command(after_help = "Example:\n  bullswarm provider list")]
     List,
@@ -53,18 +49,19 @@ enum Verb {
     #[command(after_help = "Example:\n  bullswarm provider probe mine")]
     Probe {
         pool: String,
-        #[arg(long, value_name = "SECONDS", default_value_t = 300)]
-        timeout: u64,
+        /// End its agent after this many seconds
+        #[arg(long, value_name = "SECONDS", value_parser = time::seconds, default_value = "300")]
+        timeout: Duration,
     },
 }
 
-impl Args {
+impl Verb {
     pub fn run(self, cx: &Context) -> Outcome {
-        match self.verb {
-            Verb::List => list(cx),
-            Verb::Validate { connector } => validate(cx, connector.as_deref()),
-            Verb::Scaffold { name, from, dir } => scaffold(cx, &name, from.as_deref(), dir),
-            Verb::Probe { pool, timeout } => probe(cx, &pool, Duration::from_secs(timeout)),
+        match self {
+            Self::List => list(cx),
+            Self::Validate { connector } => validate(cx, connector),
+            Self::Scaffold { name, from, dir } => scaffold(cx, &name, from.as_deref(), dir),
+            Self::Probe { pool, timeout } => probe(cx, &pool, timeout),
         }
     }
 }
@@ -74,54 +71,43 @@ fn list(cx: &Context) -> Outcome {
     let config = quota.config();
     let (mut documents, mut rows) = (Vec::new(), Vec::new());
     for connector in &config.connectors {
-        let accounts = config.accounts.iter().filter(|one| one.connector.name == connector.name);
+        let (name, bin) = (&connector.name, connector.bin());
+        let accounts = config.accounts.iter().filter(|account| account.connector.name == *name);
         let pools: Vec<&str> = accounts.map(|account| account.name.as_str()).collect();
-        let program = config.machine.find(connector.bin());
+        let program = config.machine.find(bin);
         let source = connector.file.as_ref().map_or("built-in".into(), |f| f.display().to_string());
-        rows.push(match &program {
-            Some(program) => {
-                [format!("✓ {}", connector.name), program.display().to_string(), source.clone()]
-            }
-            None => [
-                format!("○ {}", connector.name),
-                format!("`{}` is not on PATH", connector.bin()),
-                source.clone(),
-            ],
-        });
         documents.push(json!({
-            "name": connector.name, "source": source, "bin": connector.bin(),
-            "installed": program.is_some(), "program": program, "lanes": connector.lanes,
-            "pools": pools,
+            "name": name, "source": source, "bin": bin, "installed": program.is_some(),
+            "program": program, "lanes": connector.lanes, "pools": pools,
         }));
+        rows.push(match program {
+            Some(program) => [format!("✓ {name}"), program.display().to_string(), source],
+            None => [format!("○ {name}"), format!("`{bin}` is not on PATH"), source],
+        });
     }
-    let problems: Vec<String> = config.problems.iter().map(ToString::to_string).collect();
-    let document = json!({ "providers": documents, "problems": problems });
-    cx.out.either(&document, || super::columns(rows))?;
-    Ok(Exit::Success)
+    let document = json!({ "providers": documents, "problems": super::problems(config) });
+    cx.out.reply(&document, || columns(rows))
 }
 
-fn validate(cx: &Context, target: Option<&str>) -> Outcome {
+fn validate(cx: &Context, target: Option<String>) -> Outcome {
     let own = |name| cx.home.path().join(format!("connectors/{name}.json"));
-    let file = target.and_then(|name| [name.into(), own(name)].into_iter().find(|f| f.is_file()));
-    let (valid, errors): (Vec<String>, Vec<String>) = match (file, target) {
-        (Some(file), _) => match Connector::load(&file) {
-            Ok(connector) => (vec![connector.name], Vec::new()),
-            Err(error) => (Vec::new(), vec![error.to_string()]),
-        },
-        (None, Some(name)) => match Config::load(cx.home.path())?.connector(name) {
-            Some(_) => (vec![name.into()], Vec::new()),
-            None => return Err(Error::usage(format!("no connector or file is named {name}"))),
-        },
+    let file = target.iter().flat_map(|name| [name.into(), own(name)]).find(|it| it.is_file());
+    let (valid, errors) = match (file.map(|file| Connector::load(&file)), target) {
+        (Some(Ok(connector)), _) => (vec![connector.name], Vec::new()),
+        (Some(Err(error)), _) => (Vec::new(), vec![error.to_string()]),
+        (None, Some(name)) if cx.config()?.connector(&name).is_some() => (vec![name], Vec::new()),
+        (None, Some(name)) => {
+            return Err(Error::usage(format!("no connector or file is named {name}")));
+        }
         (None, None) => {
-            let config = Config::load(cx.home.path())?;
-            let names = config.connectors.iter().map(|connector| connector.name.clone());
-            (names.collect(), config.problems.iter().map(ToString::to_string).collect())
+            let config = cx.config()?;
+            (config.connectors.iter().map(|it| it.name.clone()).collect(), super::problems(&config))
         }
     };
     let document = json!({ "ok": errors.is_empty(), "valid": valid, "errors": errors });
     let passed = valid.iter().map(|name| format!("✓ {name}\n"));
     let failed = errors.iter().map(|error| format!("✗ {error}\n"));
-    cx.out.either(&document, || passed.chain(failed).collect::<String>())?;
+    cx.out.reply(&document, || passed.chain(failed).collect::<String>())?;
     Ok(if errors.is_empty() { Exit::Success } else { Exit::Usage })
 }
 
@@ -129,49 +115,40 @@ fn scaffold(cx: &Context, name: &str, from: Option<&str>, dir: Option<PathBuf>) 
     if !is_name(name) {
         return Err(Error::usage("a connector's name has only letters, digits, `-`, `_` and `.`"));
     }
-    let text = match from {
-        Some(from) => copy_of(cx, from, name)?,
-        None => format!(
-            "{:#}\n",
-            json!({
-                "name": name, "bin": name, "spawn": { "cmd": [name, "{taskFile}"] },
-                "lanes": ["analyze", "build", "chore"],
-                "outputExtraction": { "strategy": "stdout" },
-            })
-        ),
+    let connector = match from {
+        Some(from) => merged(definition(cx, from)?, json!({ "name": name })),
+        None => json!({
+            "name": name, "bin": name, "spawn": { "cmd": [name, "{taskFile}"] },
+            "lanes": ["analyze", "build", "chore"],
+            "outputExtraction": { "strategy": "stdout" },
+        }),
     };
     let dir = dir.unwrap_or_else(|| cx.home.path().join("connectors"));
     Home::create_dir(&dir)?;
     let file = dir.join(format!("{name}.json"));
-    let written = File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes()));
-    written.map_err(|error| {
-        Error::failed("io", format!("cannot create {}: {error}", file.display()))
-    })?;
-    let next = cx.commands().line(&["provider", "probe", name]);
+    let written = File::create_new(&file).and_then(|mut new| writeln!(new, "{connector:#}"));
+    written.map_err(cannot("create", &file))?;
+    let (file, next) = (file.to_string_lossy(), commands().line(&["provider", "probe", name]));
     let document = json!({ "ok": true, "file": file, "next": next });
-    cx.out
-        .either(&document, || format!("✓ wrote {}\nedit it, then try: {next}", file.display()))?;
-    Ok(Exit::Success)
+    cx.out.reply(&document, || format!("✓ wrote {file}\nedit it, then try: {next}"))
 }
 
-fn copy_of(cx: &Context, from: &str, name: &str) -> Result<String, Error> {
-    let config = Config::load(cx.home.path())?;
-    let own = config.connector(from).and_then(|connector| connector.file.as_deref());
-    let text = match (own, BUILT_IN.iter().find(|(built_in, _)| *built_in == from)) {
-        (Some(file), _) => crate::config::read_text(file)?,
+/// A connector as its file has it.
+fn definition(cx: &Context, name: &str) -> Result<Value, Error> {
+    let own = cx.config()?.connector(name).and_then(|connector| connector.file.clone());
+    let text = match (own, BUILT_IN.iter().find(|(built_in, _)| *built_in == name)) {
+        (Some(file), _) => config::read_text(&file)?,
         (None, Some((_, text))) => (*text).to_owned(),
-        (None, None) => return Err(Error::usage(format!("no connector is named {from}"))),
+        (None, None) => return Err(Error::usage(format!("no connector is named {name}"))),
     };
-    let mut connector: Value = serde_json::from_str(&text).map_err(Error::usage)?;
-    connector["name"] = name.into();
-    Ok(format!("{connector:#}\n"))
+    serde_json::from_str(&text).map_err(Error::usage)
 }
 
 /// Goes to the pool whatever its rest or hold: this is how a user finds out that it is back.
 fn probe(cx: &Context, pool: &str, timeout: Duration) -> Outcome {
     let quota = super::open(cx)?;
     let config = quota.config();
-    let known = super::account(config, pool)?.pool.clone();
+    let known = control::account(config, pool)?.pool.clone();
     let lane = known.lanes.iter().copied().min().unwrap_or_default();
     let open = Pool { disabled: false, hold: None, ..known };
     let demand = Demand { lane, effort: Effort::Low, ..Demand::default() };
@@ -181,15 +158,7 @@ fn probe(cx: &Context, pool: &str, timeout: Duration) -> Outcome {
     let scratch = tempfile::tempdir()?;
     let job =
         Job { pick: pick.clone(), lane, timeout: Some(timeout), ..probe_job(scratch.path())? };
-    let mut outcome = block_on(async {
-        let (stop, mut signals) = (Stop::default(), Signals::start()?);
-        let on_signal = stop.clone();
-        tokio::spawn(async move {
-            signals.next().await;
-            on_signal.request();
-        });
-        Ok(agent::work(config, job, stop).await)
-    })?;
+    let mut outcome = control::until_signal(async |stop| agent::work(config, job, stop).await)?;
     let ok = outcome.worked.failure.is_none() && outcome.reply.to_uppercase().contains("PONG");
     if ok {
         quota.wake(pool)?;
@@ -198,7 +167,7 @@ fn probe(cx: &Context, pool: &str, timeout: Duration) -> Outcome {
 
     let (worked, reply) = (&outcome.worked, Text::line(&outcome.reply, 200));
     let document = json!({ "ok": ok, "pool": pool, "reply": reply, "attempt": worked });
-    cx.out.either(&document, || match &worked.failure {
+    cx.out.reply(&document, || match &worked.failure {
         Some(failure) => format!("✗ {pool} · {} · {}", failure.kind, failure.message),
         None if !ok => format!("✗ {pool} did not say PONG, but: {reply}"),
         None => {

@@ -1,35 +1,30 @@
 //! `strategy`: the user's say in routing, kept in config.toml.
 
-use clap::{Subcommand, ValueEnum};
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use toml_edit::Value;
 
-use crate::cli::flags::{future_time, one_of};
-use crate::cli::{Context, Error, Exit, Outcome};
-use crate::config::{edit, parse_moment, settings_file};
+use crate::cli::flags::one_of;
+use crate::cli::output::columns;
+use crate::cli::{Context, Error, Outcome, time};
+use crate::config::{edit, settings_file};
+use crate::control;
 use crate::program::{Effort, Reasoning};
 use crate::route::{Demand, Pool, Window};
 use crate::run::AppliedReasoning;
 use crate::store::Home;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    verb: Verb,
-}
-
-#[derive(Debug, Subcommand)]
-enum Verb {
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Verb {
     /// Show the model and reasoning level that each effort selects on each pool
     #[command(after_help = "Example:\n  bullswarm strategy rungs")]
     Rungs,
     /// Set what one effort selects on one pool
     #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
-    #[command(
-        after_help = "Example:\n  bullswarm strategy set-rung claude-code high --model opus --reasoning xhigh"
-    )]
+    #[command(after_help = "Example:
+  bullswarm strategy set-rung claude-code high --model opus --reasoning xhigh")]
     SetRung {
         pool: String,
         #[arg(value_parser = one_of::<Effort>())]
@@ -43,11 +38,14 @@ enum Verb {
     },
     /// Turn a pool on or off
     #[command(after_help = "Example:\n  bullswarm strategy set-provider gemini off")]
-    SetProvider { pool: String, state: Switch },
+    SetProvider {
+        pool: String,
+        #[arg(value_parser = ["on", "off"])]
+        state: String,
+    },
     /// Say what a pool costs, and declare a meter for one whose CLI reports none
-    #[command(
-        after_help = "Example:\n  bullswarm strategy set-subscription codex --plan plus --monthly-usd 20"
-    )]
+    #[command(after_help = "Example:
+  bullswarm strategy set-subscription codex --plan plus --monthly-usd 20")]
     SetSubscription {
         pool: String,
         #[command(flatten)]
@@ -65,7 +63,7 @@ enum Verb {
     Hold {
         pool: String,
         /// A time such as 07:00 or 2027-01-09T07:00, or a wait such as 90m, 2h or 3d
-        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        #[arg(long, value_name = "WHEN", value_parser = time::future)]
         until: Option<Timestamp>,
     },
     /// Lift a hold, and forget a usage limit or a failed sign-in
@@ -73,15 +71,9 @@ enum Verb {
     Unhold { pool: String },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Switch {
-    On,
-    Off,
-}
-
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-struct Subscription {
+pub struct Subscription {
     /// The plan's name
     #[arg(long)]
     plan: Option<String>,
@@ -95,7 +87,7 @@ struct Subscription {
     #[arg(long, value_name = "WINDOW", value_parser = one_of::<Window>())]
     quota_window: Option<Window>,
     /// The window's next reset
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    #[arg(long, value_name = "WHEN", value_parser = time::ahead)]
     resets_at: Option<Timestamp>,
     /// How much of this window was used outside Bullswarm
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
@@ -107,93 +99,87 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     number.filter(|pct| (0.0..=100.0).contains(pct)).ok_or("give a percentage from 0 to 100")
 }
 
-fn moment(text: &str) -> Result<Timestamp, String> {
-    // As a span, 07:00 would be seven hours.
-    let span = if text.contains(':') { "" } else { text };
-    let ahead = span.parse::<Span>().and_then(|span| ZonedDateTime::now().checked_add(span));
-    let at = ahead
-        .map(|at| at.timestamp())
-        .or_else(|_| future_time(text, &ZonedDateTime::now()))
-        .or_else(|_| parse_moment(text))?;
-    Timestamp::from_second(at.as_second()).map_err(|error| error.to_string())
-}
-
+/// A key without a value is removed.
 type Keys = Vec<(&'static str, Option<Value>)>;
 
 fn text(value: impl ToString) -> Value {
     value.to_string().into()
 }
 
+fn whole_seconds(time: Timestamp) -> Value {
+    format!("{time:.0}").into()
+}
+
 impl Subscription {
     fn keys(self) -> Keys {
-        let mut keys = vec![
+        let keys = [
             ("plan", self.plan.map(text)),
             ("monthly_usd", self.monthly_usd.map(Value::from)),
             ("included_usd", self.included_usd.map(Value::from)),
             ("window", self.quota_window.map(text)),
-            ("resets_at", self.resets_at.map(text)),
+            ("resets_at", self.resets_at.map(whole_seconds)),
             ("used_pct", self.used_pct.map(Value::from)),
         ];
-        keys.retain(|(_, value)| value.is_some());
-        keys
+        keys.into_iter().filter(|(_, value)| value.is_some()).collect()
     }
 }
 
-impl Args {
+impl Verb {
     pub fn run(self, cx: &Context) -> Outcome {
         let quota = super::open(cx)?;
         let config = quota.config();
-        let wakes = matches!(self.verb, Verb::Unhold { .. });
-        let (pool, rung, keys): (String, Option<Effort>, Keys) = match self.verb {
-            Verb::Rungs => return show_rungs(cx, config.accounts.iter().map(|one| &one.pool)),
-            Verb::SetRung { pool, effort, model, reasoning } => {
-                if model.is_some() && !super::account(config, &pool)?.pool.takes_model {
-                    return Err(Error::usage(format!(
-                        "{pool}'s connector has no flag for a model"
-                    )));
+        let set = |table: &[&str], keys| {
+            // A CLI that isn't installed yet can be set up, or turned off, in advance.
+            if config.connector(table[0]).is_none() {
+                control::account(config, table[0])?;
+            }
+            write(cx, table, keys)
+        };
+        match self {
+            Self::Rungs => show_rungs(cx, config.accounts.iter().map(|account| &account.pool)),
+            Self::SetRung { pool, effort, model, reasoning } => {
+                if model.is_some() && !control::account(config, &pool)?.pool.takes_model {
+                    let why = format!("{pool}'s connector has no flag for a model");
+                    return Err(Error::usage(why));
                 }
                 let model = model.map(|id| ("model", (id != "default").then(|| text(id))));
                 let level = reasoning.map(|level| ("reasoning", Some(text(level))));
-                (pool, Some(effort), model.into_iter().chain(level).collect())
+                set(
+                    &[&pool, "rungs", &effort.to_string()],
+                    model.into_iter().chain(level).collect(),
+                )
             }
-            Verb::SetProvider { pool, state } => {
-                (pool, None, vec![("enabled", Some((state == Switch::On).into()))])
+            Self::SetProvider { pool, state } => {
+                set(&[&pool], vec![("enabled", Some((state == "on").into()))])
             }
-            Verb::SetSubscription { pool, subscription } => (pool, None, subscription.keys()),
-            Verb::SetReserve { pool, percent } => {
-                (pool, None, vec![("reserve_pct", (percent > 0.0).then(|| percent.into()))])
+            Self::SetSubscription { pool, subscription } => set(&[&pool], subscription.keys()),
+            Self::SetReserve { pool, percent } => {
+                set(&[&pool], vec![("reserve_pct", (percent > 0.0).then(|| percent.into()))])
             }
-            Verb::Hold { pool, until } => {
+            Self::Hold { pool, until } => {
                 let hold = until.is_none().then(|| true.into());
-                (pool, None, vec![("hold", hold), ("hold_until", until.map(text))])
+                set(&[&pool], vec![("hold", hold), ("hold_until", until.map(whole_seconds))])
             }
-            Verb::Unhold { pool } => (pool, None, vec![("hold", None), ("hold_until", None)]),
-        };
-        // A CLI that isn't installed yet can be set up, or turned off, in advance.
-        if config.connector(&pool).is_none() {
-            super::account(config, &pool)?;
+            Self::Unhold { pool } => {
+                config.account(&pool).map(|_| quota.wake(&pool)).transpose()?;
+                set(&[&pool], vec![("hold", None), ("hold_until", None)])
+            }
         }
-
-        let rung = rung.map(|effort| effort.to_string());
-        let mut table = vec!["pools", &pool];
-        table.extend(rung.iter().flat_map(|effort| ["rungs", effort]));
-        let set =
-            |(key, value): &(&str, Option<Value>)| Some(format!("{key} = {}", value.as_ref()?));
-        let mut changes: Vec<String> = keys.iter().filter_map(set).collect();
-        if changes.is_empty() {
-            changes.extend(keys.first().map(|(key, _)| format!("no {key}")));
-        }
-        Home::create_dir(cx.home.path())?;
-        edit::set(cx.home.path(), &table, keys)?;
-        if wakes {
-            quota.wake(&pool)?;
-        }
-        let file = settings_file(cx.home.path());
-        let document = json!({ "ok": true, "pool": pool, "file": file, "changes": changes });
-        cx.out
-            .either(&document, || format!("✓ {}: {}", table[1..].join(" "), changes.join(", ")))?;
-        Ok(Exit::Success)
     }
+}
+
+/// `table` is a pool, or a path below one.
+fn write(cx: &Context, table: &[&str], keys: Keys) -> Outcome {
+    let set = keys.iter().filter_map(|(key, value)| Some(format!("{key} = {}", value.as_ref()?)));
+    let mut changes: Vec<String> = set.collect();
+    if changes.is_empty() {
+        changes.extend(keys.first().map(|(key, _)| format!("no {key}")));
+    }
+    Home::create_dir(cx.home.path())?;
+    edit::set(cx.home.path(), &[&["pools"], table].concat(), keys)?;
+    let file = settings_file(cx.home.path());
+    let document = json!({ "ok": true, "pool": table[0], "file": file, "changes": changes });
+    cx.out.reply(&document, || format!("✓ {}: {}", table.join(" "), changes.join(", ")))
 }
 
 #[derive(Serialize)]
@@ -223,7 +209,6 @@ fn show_rungs<'a>(cx: &Context, pools: impl Iterator<Item = &'a Pool>) -> Outcom
         [rung.pool.clone(), rung.effort.to_string(), rung.model.clone().unwrap_or_else(own), level]
     };
     let header = ["POOL", "EFFORT", "MODEL", "REASONING"].map(String::from);
-    let table = || super::columns([header].into_iter().chain(rungs.iter().map(row)));
-    cx.out.either(&json!({ "rungs": rungs }), table)?;
-    Ok(Exit::Success)
+    let table = || columns([header].into_iter().chain(rungs.iter().map(row)));
+    cx.out.reply(&json!({ "rungs": rungs }), table)
 }

@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 pub use script::Agent;
 
-use super::flags::seconds;
+use super::time::seconds;
 use super::workflow::report;
-use super::{Context, Error, Outcome, block_on, kernel, tui};
+use super::{Context, Error, Outcome, commands, kernel, tui};
 use crate::catalog::{self, Scope};
 use crate::control::{self, Launch};
-use crate::run::Settings;
+use crate::run::{Request, Settings};
 use crate::store::Lease;
 
 const GOAL: &str = "Repair the duration helpers
@@ -34,7 +34,7 @@ const PROJECT: [(&str, &str); 4] = [
     ("README.md", "# Durations\n\n`parse 2s` prints `2000`, and `format 2000` prints `2s`.\n"),
 ];
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(after_help = "Example:\n  bullswarm demo --keep")]
 pub struct Args {
     /// Keep the scratch project and home afterwards
@@ -56,11 +56,8 @@ impl Args {
         };
         let outcome = tour(cx, scratch);
         if self.keep {
-            cx.out.note(format_args!(
-                "kept in {}\nopen it: {}",
-                scratch.display(),
-                cx.commands().line(&["tui"])
-            ));
+            let open = commands().line(&["tui"]);
+            cx.out.note(format_args!("kept in {}\nopen it: {open}", scratch.display()));
         } else {
             fs::remove_dir_all(scratch)?;
         }
@@ -104,7 +101,7 @@ fn tour(cx: &Context, scratch: &Path) -> Outcome {
     let launch =
         Launch { goal: GOAL.into(), cwd: scratch.join("durations"), settings, ..Launch::default() };
     let (dir, lease) = launch.prepare(&cx.home)?.create(&cx.home)?;
-    if tui::is_interactive() && !cx.out.json {
+    if tui::is_interactive() && !cx.out.is_json() {
         control::detach(&dir, lease)?;
         let outcome = tui::open(cx, &dir);
         return stop_every_run(cx).and(outcome);
@@ -112,18 +109,16 @@ fn tour(cx: &Context, scratch: &Path) -> Outcome {
     cx.out.note(
         "A demo run on scripted agents: they follow a script, but really edit and test the files.",
     );
-    let run = block_on(kernel::in_foreground(cx, &dir, lease))?;
+    let run = kernel::in_foreground(cx, &dir, lease)?;
     report(cx, &dir, &run)
 }
 
 /// The scratch directory is about to go, so nothing may still be working in it.
 fn stop_every_run(cx: &Context) -> Result<(), Error> {
-    block_on(async {
-        for row in catalog::rows(&cx.home, Scope::All) {
-            let dir = cx.home.run_dir(&row.run_id);
-            control::cancel(&dir, Duration::from_secs(30)).await?;
-            Lease::take_from_leaver(&dir)?;
-        }
-        Ok(())
-    })
+    for row in catalog::rows(&cx.home, Scope::All) {
+        let dir = cx.home.run_dir(&row.run_id);
+        control::request(&dir, &Request::Cancel, Duration::from_secs(30))?;
+        Lease::take_from_leaver(&dir)?;
+    }
+    Ok(())
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::cli::flags::seconds;
+use crate::cli::time::seconds;
 use crate::cli::{Exit, Outcome};
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Agent {
     pool: String,
     #[arg(value_parser = seconds)]

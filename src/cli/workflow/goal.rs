@@ -5,17 +5,20 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::request::PATIENCE;
-use crate::catalog;
+use super::{result, watch};
+use crate::catalog::{self, Loaded, Scope};
 use crate::cli::flags::{self, CapFlags, GoalFlags};
-use crate::cli::{Context, Error, Exit, Outcome, block_on, kernel};
-use crate::control::{self, Answer, ControlError, Following, Launch};
+use crate::cli::{Context, Error, Exit, Outcome, commands, kernel};
+use crate::control::{self, ControlError, Following, Launch};
 use crate::program;
-use crate::run::{Request, Run, RunStatus};
+use crate::run::{Request, Run, RunStatus, Status};
 use crate::store::{Lease, RunDir};
-use crate::view::{self, receipt};
+use crate::view::{self, Row, receipt};
 
-#[derive(Debug, clap::Args)]
+/// How long a resume waits for a live kernel's answer.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow goal \"fix the failing tests\" --cwd . --check \"cargo test\"
   bullswarm workflow goal \"ship the parser\" --program plan.json --branch parser --unattended")]
@@ -41,7 +44,7 @@ const PLANNER_FLAGS: [&str; 5] =
     ["orchestrator", "orchestrator_model", "planner_reasoning", "scout", "approve_plan"];
 
 // Where the kernel runs, and what this terminal does meanwhile.
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[group(multiple = false)]
 struct Mode {
     /// Return at once; the run outlives this terminal (the default)
@@ -61,18 +64,16 @@ impl Args {
         let program = program.as_deref().map(flags::read_json).transpose()?;
         let launch = Launch { goal, cwd, program, settings: settings.into(), again };
         let mut prepared = launch.prepare(&cx.home)?.needing_agents()?;
-        prepared.warnings.iter().for_each(|warning| cx.out.note(format_args!("⚠ {warning}")));
-        if !cx.out.json {
-            for advisory in program::advisories(&prepared.start.program) {
-                cx.out.note(format_args!("⚠ {}", advisory.message));
-            }
+        cx.out.warn(&prepared.warnings);
+        if !cx.out.is_json() {
+            cx.out.warn(program::advisories(&prepared.start.program).iter().map(|it| &it.message));
         }
         let (dir, lease) = prepared.create(&cx.home)?;
-        mode.start(cx, "goal-launched", &dir, &prepared.imagine(), Some(lease))
+        mode.start(cx, "launched", &dir, &prepared.imagine(), Some(lease))
     }
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(after_help = "Examples:
   bullswarm workflow resume k6zkba
   bullswarm workflow resume k6zkba --max-usd 20
@@ -92,124 +93,105 @@ pub struct Resume {
 impl Resume {
     pub fn run(self, cx: &Context) -> Outcome {
         let request = Request::Resume { caps: self.caps.into() };
-        let Some(name) = self.run else { return resume_all(cx, &request) };
-        let dir = catalog::find(&cx.home, &name)?;
-        let mut answer = match block_on(async { Ok(Answer::ask(&dir, &request, PATIENCE).await) })?
-        {
-            Err(ControlError::Refused(refusal)) => {
-                return Err(nothing_to_retry(cx, &dir, &refusal.why)?);
-            }
-            answer => answer?,
-        };
-        let lease = answer.take_lease();
-        self.mode.start(cx, "goal-resumed", &dir, answer.run(), lease)
+        let Some(run) = self.run else { return resume_all(cx, &request) };
+        let dir = cx.find(&run)?;
+        let mut following = Following::open(&dir)?;
+        match following.submit(&request, PATIENCE) {
+            Err(ControlError::Refused(refusal)) => Err(nothing_to_retry(&following, &refusal.why)),
+            answer => self.mode.start(cx, "resumed", &dir, &following.run, answer?.lease),
+        }
     }
 }
 
-fn nothing_to_retry(cx: &Context, dir: &RunDir, why: &str) -> Result<Error, Error> {
-    let run = Following::open(dir)?.run;
-    let failed = run.nodes().iter().filter(|node| node.status == crate::run::Status::Failed);
-    let needs_caller: Vec<_> = failed.chain(run.waiting_for()).map(|node| &node.id).collect();
-    let next = receipt::next_command(&run, &cx.commands());
+fn nothing_to_retry(following: &Following, why: &str) -> Error {
+    let run = &following.run;
+    let failed = run.nodes().iter().filter(|node| node.status == Status::Failed);
     let keys = json!({
         "status": "nothing-to-retry",
         "runStatus": run.status,
-        "needsCaller": needs_caller,
-        "next": next,
+        "needsCaller": Vec::from_iter(failed.chain(run.waiting_for()).map(|node| &node.id)),
+        "next": following.next_command(),
     });
-    Ok(Error::failed("refused", why).with_all(receipt::document("resume", &run, keys)))
+    Error::failed("refused", why).with(receipt::document("resume", run, keys))
 }
 
 fn resume_all(cx: &Context, request: &Request) -> Outcome {
-    let rows = catalog::rows(&cx.home, catalog::Scope::Current);
-    let (mut runs, mut lines) = (Vec::new(), Vec::new());
-    for row in rows.iter().filter(|row| row.is_open() && !row.ongoing) {
-        let dir = cx.home.run_dir(&row.run_id);
-        let resumed =
-            block_on(async { Ok(control::submit(&dir, request, PATIENCE).await?.relaunched) });
-        let error = resumed.as_ref().err().map(|error| &error.message);
-        lines.push(error.map_or_else(
-            || format!("▶ resumed {} · {}", row.short_id, row.title()),
-            |why| format!("✗ {} · {why}", row.short_id),
-        ));
-        runs.push(json!({
-            "runId": row.run_id,
-            "shortId": row.short_id,
-            "pid": resumed.as_ref().ok(),
-            "error": error,
-        }));
+    // After a power cut the index may have missed a reopening, so every run is looked at.
+    let is_interrupted = |row: &Row| row.is_open() && !row.ongoing;
+    let (mut runs, mut words) = (Vec::new(), String::new());
+    for row in catalog::newest(&cx.home, Scope::All, usize::MAX, is_interrupted) {
+        let (id, dir) = (&row.short_id, cx.home.run_dir(&row.run_id));
+        let (pid, error) = match control::request(&dir, request, PATIENCE) {
+            Ok(receipt) => (receipt.document["relaunch"]["pid"].as_u64(), None),
+            Err(error) => (None, Some(error.to_string())),
+        };
+        words += &match &error {
+            None => format!("▶ resumed {id} · {}\n", row.title()),
+            Some(why) => format!("✗ {id} · {why}\n"),
+        };
+        runs.push(json!({ "runId": row.run_id, "shortId": id, "pid": pid, "error": error }));
     }
     let document = json!({ "action": "resume-all", "count": runs.len(), "runs": runs });
-    cx.out.either(&document, || {
-        if lines.is_empty() { "no run is interrupted".into() } else { lines.join("\n") }
-    })?;
+    cx.out.reply(&document, || if runs.is_empty() { "no run is interrupted" } else { &words })?;
     Ok(Exit::success_if(runs.iter().all(|run| run["error"].is_null())))
 }
 
 impl Mode {
-    /// Without a lease, the run already has a kernel.
+    /// The run has just been `launched` or `resumed`. Without a lease, it already has a kernel.
     fn start(
         &self,
         cx: &Context,
-        action: &str,
+        how: &str,
         dir: &RunDir,
         run: &Run,
         lease: Option<Lease>,
     ) -> Outcome {
         if self.foreground {
-            let stopped = block_on(async {
-                let Some(lease) = lease else {
-                    let mut following = Following::open(dir)?;
-                    following.until(Duration::MAX, |_| false).await?;
-                    return Ok(following.run);
-                };
-                kernel::in_foreground(cx, dir, lease).await
-            })?;
+            let stopped = match lease {
+                Some(lease) => kernel::in_foreground(cx, dir, lease)?,
+                None => control::wait(dir, &[], Duration::MAX)?.run,
+            };
             return report(cx, dir, &stopped);
         }
         let pid = lease.map(|lease| control::detach(dir, lease)).transpose()?;
         if self.watch {
-            return super::watch::follow(cx, dir, run.sequence());
+            return watch::follow(cx, dir, run.sequence());
         }
         let pid = pid.or(run.kernel.as_ref().map(|kernel| kernel.pid));
-        let document = receipt::launched(action, run, dir, pid, &cx.commands());
-        let command = |key: &str| document["observe"][key].as_str().unwrap_or_default();
-        cx.out.either(&document, || {
-            format!(
-                "▶ run {} is {}\n  dashboard: {}\n  watch:     {}\n  result:    {}\n  cancel:    {}",
-                run.start.short_id,
-                if action == "goal-resumed" { "resumed" } else { "started" },
-                command("dashboard"),
-                command("watch"),
-                command("summary"),
-                command("cancel"),
-            )
-        })?;
-        Ok(Exit::Success)
+        let document = receipt::launched(&format!("goal-{how}"), run, dir, pid, commands());
+        cx.out.reply(&document, || {
+            let id = &run.start.short_id;
+            let ways = [
+                ("dashboard:", &["tui", id][..]),
+                ("watch:", &["watch", id]),
+                ("result:", &["runs", "result", id]),
+                ("cancel:", &["cancel", id]),
+            ];
+            let ways =
+                ways.map(|(way, args)| format!("  {way:<11}{}\n", commands().workflow(args)));
+            format!("▶ run {id} is {how}\n{}", ways.concat())
+        })
     }
 }
 
 /// Says how a foreground run stopped.
 pub fn report(cx: &Context, dir: &RunDir, run: &Run) -> Outcome {
-    if run.status.is_finished() {
-        match cx.out.json {
-            true => cx.out.document(&view::report::result(run, dir, &cx.commands()))?,
-            false => {
-                cx.out.text(super::result::text(cx, &catalog::Loaded::open(dir.clone()).seen))?
-            }
-        }
-        return Ok(Exit::success_if(run.status == RunStatus::Completed));
+    if !cx.out.is_json() {
+        cx.out.words(result::words(cx, &Loaded::open(dir.clone()).seen))?;
+    } else if run.status.is_finished() {
+        cx.out.document(&view::report::result(run, dir, commands()))?;
+    } else {
+        let waiting = run.waiting_for().map(|node| receipt::waited(run, dir, node, commands()));
+        let keys = json!({
+            "status": run.status,
+            "reason": run.reason,
+            "waitingFor": Vec::from_iter(waiting),
+            "next": receipt::next_command(run, commands()),
+        });
+        cx.out.document(&receipt::document(&format!("workflow-{}", run.status), run, keys))?;
     }
-    let commands = cx.commands();
-    let next = receipt::next_command(run, &commands);
-    let waiting: Vec<_> =
-        run.waiting_for().map(|node| receipt::waited(run, dir, node, &commands)).collect();
-    let keys =
-        json!({ "status": run.status, "reason": run.reason, "waitingFor": waiting, "next": next });
-    let document = receipt::document(&format!("workflow-{}", run.status), run, keys);
-    cx.out.either(&document, || format!("outcome: {}\nnext: {next}", run.status))?;
     Ok(match run.status {
-        RunStatus::Waiting | RunStatus::Paused => Exit::Success,
+        RunStatus::Completed | RunStatus::Waiting | RunStatus::Paused => Exit::Success,
         RunStatus::Interrupted => Exit::Interrupted,
         _ => Exit::Failed,
     })

@@ -1,9 +1,7 @@
 //! The verbs under `bullswarm workflow`.
 
-mod action;
-mod events;
 mod goal;
-mod history;
+mod inspect;
 mod list;
 mod plan;
 mod request;
@@ -12,17 +10,18 @@ mod revise;
 mod rewind;
 pub mod runs;
 mod show;
-mod step;
 mod wait;
 mod watch;
 
 pub use goal::report;
-pub use request::{PATIENCE, cancel};
+pub use inspect::action;
+pub use request::{ask, ask_and_reply};
+pub use result::summary;
 
-use super::{Context, Outcome};
+use super::{Context, Outcome, agents};
 
 // Deferred, so that a command pays only for building its own arguments.
-#[derive(Debug, clap::Subcommand)]
+#[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Verb {
     /// Start a run: from a goal alone, or from a program that you wrote
@@ -36,60 +35,35 @@ pub enum Verb {
     /// Write and check programs
     #[command(subcommand)]
     Plan(plan::Verb),
-    /// Print every change of status in a run, and why it happened
-    History(history::Args),
-    /// Inspect one step
-    #[command(subcommand)]
-    Action(action::Verb),
+    #[command(flatten)]
+    Inspect(inspect::Verb),
     /// Wait until some steps, gates or loops have settled, or the whole run has
     Wait(wait::Args),
-    /// Print a run's journal, as JSON
-    Events(events::Args),
-    /// Pass a gate, or decide about a loop that is out of rounds
-    Continue(request::Continue),
-    /// Append steps, gates or loops to a run, and reopen it if it has finished
-    Add(request::Add),
-    /// Leave guidance for the planner's next turn. No worker is interrupted
-    Steer(request::Steer),
-    /// Rerun, accept, restart or revalidate one step
-    #[command(subcommand)]
-    Step(step::Verb),
-    /// Start nothing more, and stop once the running steps have ended
-    Pause(request::Pause),
+    #[command(flatten)]
+    Request(request::Verb),
     /// Lift a pause, revive a dead kernel, or retry the steps that failed through no fault of the work
     Resume(goal::Resume),
-    /// Stop a run and its workers
-    Cancel(request::Cancel),
-    /// Run the failed and unstarted steps again, and nothing that succeeded
-    Redrive(request::Redrive),
     /// Return a stopped run's workspace to how it was before a step
     Rewind(rewind::Args),
     /// Print the pools, lanes, models, meters and limits, as JSON
-    Capabilities(super::agents::capabilities::Args),
+    #[command(after_help = "Example:\n  bullswarm workflow capabilities")]
+    Capabilities,
 }
 
 impl Verb {
-    pub fn run(self, cx: &Context) -> Outcome {
+    pub fn run(self, cx: &mut Context) -> Outcome {
         match self {
             Self::Goal(args) => args.run(cx),
             Self::Tui(args) => args.run(cx),
             Self::Watch(args) => args.run(cx),
             Self::Runs(args) => args.run(cx),
             Self::Plan(verb) => verb.run(cx),
-            Self::History(args) => args.run(cx),
-            Self::Action(verb) => verb.run(cx),
+            Self::Inspect(verb) => verb.run(cx),
             Self::Wait(args) => args.run(cx),
-            Self::Events(args) => args.run(cx),
-            Self::Continue(args) => args.run(cx),
-            Self::Add(args) => args.run(cx),
-            Self::Steer(args) => args.run(cx),
-            Self::Step(verb) => verb.run(cx),
-            Self::Pause(args) => args.run(cx),
+            Self::Request(verb) => verb.run(cx),
             Self::Resume(args) => args.run(cx),
-            Self::Cancel(args) => args.run(cx),
-            Self::Capabilities(args) => args.run(cx),
             Self::Rewind(args) => args.run(cx),
-            Self::Redrive(args) => args.run(cx),
+            Self::Capabilities => agents::capabilities::run(cx),
         }
     }
 }

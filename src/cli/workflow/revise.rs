@@ -4,63 +4,37 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::request::Target;
-use crate::catalog;
-use crate::cli::{Context, Error, Exit, Outcome, flags};
+use super::request::{Target, ask_and_reply};
+use crate::cli::{Context, Error, Outcome, commands, flags};
 use crate::control::Following;
 use crate::kernel::request::{EXPORT_VERSION, exportable};
-use crate::program::SCHEMA_VERSION;
+use crate::program::{Id, SCHEMA_VERSION};
 use crate::run::{Request, Text};
 use crate::store::cannot;
 use crate::view::receipt::{document, merged};
 
-/// Print a run's program as it stands, to edit for `plan revise`
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  bullswarm workflow plan export k6zkba --out plan.json")]
-pub struct Export {
-    run: String,
-    /// Write it to this file
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+pub fn export(cx: &Context, run: &str, out: Option<PathBuf>) -> Outcome {
+    let run = Following::open(&cx.find(run)?)?.run;
+    let (id, revision) = (&run.start.short_id, run.revision);
+    let steering = run.unread_steering().map(|it| json!({ "id": it.id, "message": it.message }));
+    let export = json!({
+        "schemaVersion": EXPORT_VERSION,
+        "runId": run.start.run_id,
+        "revision": revision,
+        "steering": Value::from_iter(steering),
+        "program": merged(json!({ "schemaVersion": SCHEMA_VERSION }), json!(exportable(&run))),
+    });
+    let Some(path) = out else { return cx.out.document(&export) };
+    std::fs::write(&path, format!("{export:#}\n")).map_err(cannot("write", &path))?;
+    let file = path.to_string_lossy();
+    let next = commands().workflow(&["plan", "revise", id, "--program", &file]);
+    let keys = json!({ "revision": revision, "file": file, "next": next });
+    cx.out.reply(&document("plan-export", &run, keys), || {
+        format!("✓ revision {revision} is in {file}\nedit it, then: {next}")
+    })
 }
 
-impl Export {
-    pub fn run(self, cx: &Context) -> Outcome {
-        let run = Following::drivable(&catalog::find(&cx.home, &self.run)?)?.run;
-        let steering =
-            run.unread_steering().map(|it| json!({ "id": it.id, "message": it.message }));
-        let export = json!({
-            "schemaVersion": EXPORT_VERSION,
-            "runId": run.start.run_id,
-            "revision": run.revision,
-            "steering": Value::from_iter(steering),
-            "program": merged(json!({ "schemaVersion": SCHEMA_VERSION }), json!(exportable(&run))),
-        });
-        let Some(path) = self.out else {
-            return Ok(cx.out.document(&export).map(|()| Exit::Success)?);
-        };
-        std::fs::write(&path, format!("{export:#}\n")).map_err(cannot("write", &path))?;
-        let next = cx.commands().workflow(&[
-            "plan",
-            "revise",
-            &run.start.short_id,
-            "--program",
-            &path.to_string_lossy(),
-        ]);
-        let written = document(
-            "plan-export",
-            &run,
-            json!({ "revision": run.revision, "file": path, "next": next }),
-        );
-        cx.out.either(&written, || {
-            format!("✓ revision {} is in {}\nedit it, then: {next}", run.revision, path.display())
-        })?;
-        Ok(Exit::Success)
-    }
-}
-
-/// Amend, add, remove or rerun the steps of a live or finished run
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(
     after_help = "An amended step runs again; if only its evidence changed, its work is only checked again.
 
@@ -75,40 +49,30 @@ pub struct Revise {
     program: PathBuf,
     /// Run these steps again, changed or not
     #[arg(long, value_name = "STEPS", value_delimiter = ',')]
-    rerun: Vec<String>,
+    rerun: Vec<Id>,
     /// What the revision is for
-    #[arg(long, value_name = "TEXT")]
-    summary: Option<String>,
+    #[arg(long, value_name = "TEXT", value_parser = flags::summary)]
+    summary: Option<Text>,
 }
 
 impl Revise {
     pub fn run(self, cx: &Context) -> Outcome {
-        let dir = catalog::find(&cx.home, &self.target.run)?;
-        let mut export = flags::read_json(&self.program)?;
+        let Self { target, program: file, rerun, summary } = self;
+        let (dir, mut export) = (cx.find(&target.run)?, flags::read_json(&file)?);
         let is_ours = export["schemaVersion"] == EXPORT_VERSION && export["runId"] == *dir.id;
-        let Some(revision) =
-            export["revision"].as_u64().and_then(|it| u32::try_from(it).ok()).filter(|_| is_ours)
-        else {
-            Following::drivable(&dir)?;
+        let revision = export["revision"].as_u64().and_then(|it| u32::try_from(it).ok());
+        let Some(revision) = revision.filter(|_| is_ours) else {
+            Following::open(&dir)?;
             let export =
-                cx.commands().workflow(&["plan", "export", &self.target.run, "--out", "plan.json"]);
-            return Err(Error::usage(format!(
-                "{} is not an export of this run; make one: {export}",
-                self.program.display()
-            )));
+                commands().workflow(&["plan", "export", &target.run, "--out", "plan.json"]);
+            let why =
+                format!("{} is not an export of this run; make one: {export}", file.display());
+            return Err(Error::usage(why));
         };
-        let request = Request::Revise {
-            program: export["program"].take(),
-            revision,
-            steering: export["steering"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|it| Some(it["id"].as_str()?.into()))
-                .collect(),
-            rerun: self.rerun.into_iter().map(Into::into).collect(),
-            summary: self.summary.map(|summary| Text::line(&summary, 500)),
-        };
-        self.target.ask(cx, &request)
+        let read = export["steering"].as_array().into_iter().flatten();
+        let steering = read.filter_map(|it| Some(it["id"].as_str()?.into())).collect();
+        let program = export["program"].take();
+        let request = Request::Revise { program, revision, steering, rerun, summary };
+        ask_and_reply(cx, &dir, &request, target.wait)
     }
 }

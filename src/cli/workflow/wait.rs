@@ -1,13 +1,14 @@
 use std::time::Duration;
 
-use crate::catalog;
-use crate::cli::flags::seconds;
-use crate::cli::{Context, Error, Exit, Outcome, block_on};
+use serde_json::json;
+
+use crate::cli::time::seconds;
+use crate::cli::{Context, Error, Exit, Outcome};
 use crate::control::{self, WaitStatus, Waited};
 use crate::run::{Node, RunStatus};
 use crate::view::{self, units::dotted};
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 #[command(
     after_help = "Exits 0 when they settled well, 1 when one failed or the run stopped short,
 and 2 on a timeout.
@@ -17,6 +18,7 @@ Example:
 )]
 pub struct Args {
     run: String,
+    /// Steps, gates or loops. Without any, the whole run
     ids: Vec<String>,
     /// Give up after this many seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -25,42 +27,30 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Context) -> Outcome {
-        let waited = block_on(async {
-            let dir = catalog::find(&cx.home, &self.run)?;
-            Ok(control::wait(&dir, &self.ids, self.timeout.unwrap_or(Duration::MAX)).await?)
-        });
+        let limit = self.timeout.unwrap_or(Duration::MAX);
+        let waited = cx.find(&self.run).and_then(|dir| Ok(control::wait(&dir, &self.ids, limit)?));
         // Exit 1 says that the work failed, so a wrong name may not use it.
-        let as_usage = |error| {
-            Error { exit: Exit::Usage, ..error }
-                .with("action", "workflow-wait")
-                .with("status", "error")
-        };
-        let Waited { status, run, document } = waited.map_err(as_usage)?;
+        let Waited { status, run, document } = waited.map_err(|error| {
+            let keys = json!({ "action": "workflow-wait", "status": "error" });
+            Error { exit: Exit::Usage, ..error.with(keys) }
+        })?;
         let nodes = || self.ids.iter().filter_map(|id| run.node(id));
         let line = |node: &Node| {
-            let outcome = view::Outcome::of(&run, node);
-            format!(
-                "{} {}\n",
-                outcome.mark.symbol(),
-                dotted([&format!("{} {}", node.id, node.word_for(node.status)), &*outcome.note])
-            )
+            let view::Outcome { mark, note, .. } = view::Outcome::of(&run, node);
+            let word = node.word_for(node.status);
+            format!("{} {} {}\n", mark.symbol(), node.id, dotted([&*word, &note]))
         };
-        let text = |key: &serde_json::Value| key.as_str().unwrap_or_default().to_owned();
-        cx.out.either(&document, || {
+        cx.out.reply(&document, || {
+            let said = [&document["run"]["status"], &document["next"]];
+            let [standing, next] = said.map(|it| it.as_str().unwrap_or_default());
             let lines: String = nodes().map(line).collect();
-            format!(
-                "{lines}{status} · the run is {}\nnext: {}",
-                text(&document["run"]["status"]),
-                text(&document["next"])
-            )
+            format!("{lines}{status} · the run is {standing}\nnext: {next}")
         })?;
         Ok(match status {
             WaitStatus::Timeout => Exit::Usage,
             WaitStatus::Stopped => Exit::Failed,
-            WaitStatus::Settled if self.ids.is_empty() => {
-                Exit::success_if(run.status == RunStatus::Completed)
-            }
-            WaitStatus::Settled => Exit::success_if(nodes().all(|node| !node.status.is_broken())),
+            _ if self.ids.is_empty() => Exit::success_if(run.status == RunStatus::Completed),
+            _ => Exit::success_if(nodes().all(|node| !node.status.is_broken())),
         })
     }
 }

@@ -49,7 +49,7 @@ pub fn plan_rewind(run: &Run, id: &str, reason: &Text) -> Result<RewindPlan, Ref
         Body::Step(step) if step.attempts.is_empty() => {
             other.status == Status::Succeeded && other.since_sequence > began
         }
-        Body::Step(_) => other.since_sequence >= began,
+        Body::Step(step) => other.since_sequence >= began || step.live().is_some(),
         _ => {
             other.since_sequence > began
                 || other.members.iter().any(|&it| run.nodes()[it].since_sequence >= began)

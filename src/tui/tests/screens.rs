@@ -217,6 +217,7 @@ fn the_index_gives_the_same_rows_as_the_journals_and_notices_changes() {
     assert!(!warm[2].spent.is_empty());
     assert_eq!(ids(Scope::Current), [LIVE, WAITING]);
 
+    crate::catalog::expect_change(&fixture.home.run_dir(FINISHED)).unwrap();
     fixture.script(FINISHED).event("action.reset", json!({ "cause": "rerun", "ids": ["task"] }));
     std::fs::remove_dir_all(fixture.home.run_dir(WAITING).path).unwrap();
     assert_eq!(ids(Scope::Current), [LIVE, FINISHED]);

@@ -2,183 +2,138 @@
 
 use std::io;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::workflow::result::quota_left;
-use crate::cli::{Context, Output};
+use crate::cli::workflow::result;
+use crate::cli::{Context, commands};
+use crate::control;
 use crate::run::Status;
 use crate::store;
-use crate::view::report;
+use crate::view::receipt::merged;
 use crate::view::units::{bytes, count, dotted, elapsed};
-use crate::view::{
-    Commands, Mark, Moment, Need, NeedKind, Observed, Row, RunView, Standing, Weight, receipt,
-};
+use crate::view::{Moment, Need, NeedKind, Observed, Row, RunView, Weight};
 
-pub struct Printer {
-    out: Output,
-    commands: Commands,
+/// Prints of a run as it is seen now.
+pub struct Printer<'a> {
+    pub cx: &'a Context,
+    pub seen: &'a Observed,
 }
 
-impl Printer {
-    pub fn new(cx: &Context, jsonl: bool) -> Self {
-        Self { out: Output { json: cx.out.json || jsonl, ..cx.out }, commands: cx.commands() }
-    }
-
+impl Printer<'_> {
     /// `keys` go on top of those that every object has.
-    fn print(
-        &self,
-        seen: &Observed,
-        kind: &str,
-        keys: impl Serialize,
-        text: &str,
-    ) -> io::Result<()> {
-        if !self.out.json {
-            return self.out.text(text);
-        }
-        let (run, start) = (seen.run(), &seen.run().start);
-        let mut object = json!({
+    fn print(&self, kind: &str, keys: Value, words: &str) -> io::Result<()> {
+        let run = self.seen.run();
+        let common = json!({
             "type": kind, "sequence": run.sequence(), "at": store::now(),
-            "runId": start.run_id, "shortId": start.short_id,
+            "runId": run.start.run_id, "shortId": run.start.short_id,
         });
-        if let (Some(object), Value::Object(keys)) =
-            (object.as_object_mut(), serde_json::to_value(keys)?)
-        {
-            object.extend(keys);
-        }
-        self.out.json_line(&object)
+        self.cx.out.print(&merged(common, keys), || words)
     }
 
-    pub fn attach(&self, seen: &Observed, cursor: u64, until: Option<String>) -> io::Result<()> {
-        let (id, (mut keys, words)) = (&seen.run().start.short_id, progress(seen));
-        keys["sequence"] = cursor.into();
-        let text = match until {
-            Some(until) => format!(
-                "watching {id} until {until} · {}",
-                count(Row::new(seen).steps_total, "step")
-            ),
-            None => format!("{} watching {id} · {words}", Mark::Note.symbol()),
-        };
-        self.print(seen, "attach", keys, &text)
+    /// Prints where the run stands, in the line that `words` makes of it.
+    fn progress(
+        &self,
+        kind: &str,
+        keys: Value,
+        words: impl Fn(String) -> String,
+    ) -> io::Result<()> {
+        let (run, status) = (self.seen.run(), self.seen.standing());
+        let running = run.active().filter(|_| self.seen.has_kernel()).count();
+        let statuses = run.nodes().iter().map(|node| node.status);
+        let waiting = statuses.filter(|it| matches!(it, Status::Pending | Status::Waiting)).count();
+        let took = elapsed(run.started_at, run.finished_at.unwrap_or_else(store::now));
+        let keys =
+            merged(json!({ "status": status, "running": running, "waiting": waiting }), keys);
+        let progress = format!("{status} · {running} running, {waiting} waiting · +{took}");
+        self.print(kind, keys, &words(progress))
     }
 
-    pub fn heartbeat(&self, seen: &Observed) -> io::Result<()> {
-        let (keys, words) = progress(seen);
-        self.print(seen, "heartbeat", keys, &format!("· heartbeat · {words}"))
+    pub fn attach(&self, cursor: u64, until: Option<impl std::fmt::Display>) -> io::Result<()> {
+        let id = &self.seen.run().start.short_id;
+        self.progress("attach", json!({ "sequence": cursor }), |progress| match &until {
+            Some(until) => {
+                let steps = count(Row::new(self.seen).steps_total, "step");
+                format!("watching {id} until {until} · {steps}")
+            }
+            None => format!("● watching {id} · {progress}"),
+        })
     }
 
-    pub fn snapshot(&self, seen: &Observed) -> io::Result<()> {
-        let (view, (mut keys, words)) = (RunView::new(seen, &self.commands), progress(seen));
-        let done = format!("{}/{} steps", view.row.steps_ok, view.row.steps_total);
-        let mut lines =
-            vec![format!("{} {} · {words} · {done}", Mark::Note.symbol(), view.row.short_id)];
-        for agent in &view.live {
-            let heard = agent
-                .activity
-                .heard_at
-                .map(|at| format!("heard {} ago", elapsed(at, store::now())));
-            let latest = agent.activity.actions.last().map(|action| action.summary.to_string());
+    pub fn heartbeat(&self) -> io::Result<()> {
+        self.progress("heartbeat", json!({}), |progress| format!("· heartbeat · {progress}"))
+    }
+
+    pub fn snapshot(&self) -> io::Result<()> {
+        let RunView { row, live, .. } = RunView::new(self.seen, commands());
+        let agents = live.iter().map(|agent| {
+            let activity = &agent.activity;
             let parts = [
                 agent.pool.as_deref().map(str::to_owned),
-                heard,
-                Some(bytes(agent.activity.bytes)),
-                latest,
+                activity.heard_at.map(|at| format!("heard {} ago", elapsed(at, store::now()))),
+                Some(bytes(activity.bytes)),
+                activity.actions.last().map(|action| action.summary.to_string()),
             ];
-            lines.push(format!(
-                "  {} {} · {}",
-                Mark::Active.symbol(),
-                agent.action_id,
-                dotted(parts.into_iter().flatten())
-            ));
-        }
-        (keys["stepsOk"], keys["stepsTotal"]) =
-            (view.row.steps_ok.into(), view.row.steps_total.into());
-        keys["live"] = serde_json::to_value(&view.live)?;
-        self.print(seen, "snapshot", keys, &lines.join("\n"))
+            format!("\n  ▶ {} · {}", agent.action_id, dotted(parts.into_iter().flatten()))
+        });
+        let agents: String = agents.collect();
+        let Row { short_id, steps_ok, steps_total, .. } = row;
+        let keys = json!({ "stepsOk": steps_ok, "stepsTotal": steps_total, "live": live });
+        self.progress("snapshot", keys, |progress| {
+            format!("● {short_id} · {progress} · {steps_ok}/{steps_total} steps{agents}")
+        })
     }
 
-    pub fn moment(&self, seen: &Observed, moment: &Moment) -> io::Result<()> {
-        let details = moment.details.iter().map(|line| format!("\n  {line}"));
-        let node = moment.action_id.as_ref().and_then(|id| seen.run().node(id));
+    pub fn moment(&self, moment: &Moment) -> io::Result<()> {
+        let node = moment.action_id.as_ref().and_then(|id| self.seen.run().node(id));
+        let troubled = node.filter(|_| moment.weight == Weight::Trouble);
         // Trouble that has since been dealt with asks for nothing.
         let need =
-            node.filter(|_| moment.weight == Weight::Trouble).and_then(|it| Need::of(seen, it));
-        let need = need.filter(|need| need.since == moment.at);
-        let details = details.filter(|_| need.is_none());
-        self.print(seen, moment.kind, moment, &(moment.line() + &details.collect::<String>()))?;
-        need.map_or(Ok(()), |need| self.need(seen, need, moment.sequence))
+            troubled.and_then(|it| Need::of(self.seen, it)).filter(|it| it.since == moment.at);
+        let details = moment.details.iter().filter(|_| need.is_none());
+        let words = details.fold(moment.line(), |words, line| words + "\n  " + line);
+        self.print(moment.kind, json!(moment), &words)?;
+        need.map_or(Ok(()), |need| self.need(need, moment.sequence))
     }
 
-    fn need(&self, seen: &Observed, mut need: Need, sequence: u64) -> io::Result<()> {
-        need.spell_out(&self.commands);
-        let id = need.action_id.clone().unwrap_or_default();
-        let mut lines = Vec::new();
+    fn need(&self, mut need: Need, sequence: u64) -> io::Result<()> {
+        need.spell_out(commands());
+        let (id, mut lines) = (need.action_id.as_deref().unwrap_or_default(), Vec::new());
         if matches!(need.kind, NeedKind::FailedStep | NeedKind::SpentPool) {
             lines.push(format!("{} {id} needs you · {}", need.mark().symbol(), need.cause));
         }
         lines.extend(need.evidence.iter().map(|line| format!("  {line}")));
-        lines
-            .extend((!need.holds.is_empty()).then(|| format!("  waiting on this: {}", need.holds)));
+        if !need.holds.is_empty() {
+            lines.push(format!("  waiting on this: {}", need.holds));
+        }
         lines.push("  your call:".into());
-        lines.extend(
-            need.choices.iter().map(|choice| format!("    {}: {}", choice.label, choice.command)),
-        );
-        let mut keys = serde_json::to_value(&need)?;
-        keys["sequence"] = sequence.into();
-        self.print(seen, "needs-you", keys, &lines.join("\n"))
+        lines.extend(need.choices.iter().map(|it| format!("    {}: {}", it.label, it.command)));
+        let keys = merged(json!(need), json!({ "sequence": sequence }));
+        self.print("needs-you", keys, &lines.join("\n"))
     }
 
     /// JSON lines carry their own sequence, so only a timeout adds one.
-    pub fn relaunch(&self, seen: &Observed, flags: &[String], timed_out: bool) -> io::Result<()> {
-        let args =
-            ["watch", &seen.run().start.short_id].into_iter().chain(flags.iter().map(|it| &**it));
-        let next = self.commands.workflow(&args.collect::<Vec<_>>());
-        let (mut keys, words) = progress(seen);
-        keys["next"] = format!("{next} --jsonl").into();
+    pub fn relaunch(&self, flags: &str, timed_out: bool) -> io::Result<()> {
+        let next = commands().workflow(&["watch", &self.seen.run().start.short_id]) + flags;
         match timed_out {
-            true => self.print(seen, "timeout", keys, &format!("timeout · {words}\nnext: {next}")),
-            false if self.out.json => Ok(()),
-            false => self.out.text(format_args!("next: {next}")),
+            true => self.progress("timeout", json!({ "next": next.clone() + " --jsonl" }), |it| {
+                format!("timeout · {it}\nnext: {next}")
+            }),
+            false if self.cx.out.is_json() => Ok(()),
+            false => self.cx.out.print(&(), || format!("next: {next}")),
         }
     }
 
-    pub fn outcome(&self, seen: &Observed) -> io::Result<()> {
-        let (run, standing, reason) = (seen.run(), seen.standing(), seen.reason());
-        let next = match standing {
-            Standing::Interrupted => self.commands.workflow(&["resume", &run.start.short_id]),
-            _ => receipt::next_command(run, &self.commands),
-        };
-        let waiting: Vec<_> = run.waiting_for().map(|node| &node.id).collect();
-        let mut lines = Vec::new();
-        if standing.is_finished() {
-            lines.push(report::text(seen, &self.commands, &quota_left(&seen.dir.home, run)));
-        } else {
-            lines.push(format!("outcome: {standing}"));
-            lines.extend(reason.iter().map(|reason| format!("reason: {reason}")));
-            lines.extend(
-                run.waiting_for().map(|node| format!("waiting for: {} {}", node.kind(), node.id)),
-            );
-            lines.extend(seen.kernel_stderr.iter().map(|line| format!("  kernel: {line}")));
-        }
-        lines.push(format!("next: {next}"));
+    pub fn outcome(&self) -> io::Result<()> {
+        let (seen, standing) = (self.seen, self.seen.standing());
         let keys = json!({
-            "status": standing, "verified": run.verified, "reason": reason, "waitingFor": waiting,
-            "kernelStderrTail": seen.kernel_stderr, "next": next,
+            "status": standing,
+            "verified": seen.run().verified,
+            "reason": seen.reason(),
+            "waitingFor": Vec::from_iter(seen.run().waiting_for().map(|node| &node.id)),
+            "kernelStderrTail": seen.kernel_stderr,
+            "next": control::next_command(seen),
         });
         let kind = if standing.is_finished() { "finished".into() } else { standing.to_string() };
-        self.print(seen, &kind, keys, &lines.join("\n"))
+        self.print(&kind, keys, &result::words(self.cx, seen))
     }
-}
-
-fn progress(seen: &Observed) -> (Value, String) {
-    let (run, status) = (seen.run(), seen.standing());
-    let running = run.active().filter(|_| seen.has_kernel()).count();
-    let waiting = run
-        .nodes()
-        .iter()
-        .filter(|it| matches!(it.status, Status::Pending | Status::Waiting))
-        .count();
-    let took = elapsed(run.started_at, run.finished_at.unwrap_or_else(store::now));
-    let words = format!("{status} · {running} running, {waiting} waiting · +{took}");
-    (json!({ "status": status, "running": running, "waiting": waiting }), words)
 }

@@ -9,12 +9,11 @@ use jiff::Timestamp;
 
 use self::lines::Printer;
 use self::silence::Silences;
-use crate::catalog::{self, Loaded};
-use crate::cli::flags::seconds;
+use crate::cli::time::seconds;
 use crate::cli::tui::known_event;
-use crate::cli::{Context, Error, Exit, Outcome, block_on};
-use crate::control::Following;
-use crate::store::{self, RunDir, Watch};
+use crate::cli::{Context, Error, Exit, Form, Outcome};
+use crate::control::{self, Waiter};
+use crate::store::{self, RunDir};
 use crate::view::{Moment, Origin, Standing, Weight};
 
 const CLASSIC_HEARTBEAT: Duration = Duration::from_secs(60);
@@ -30,7 +29,7 @@ enum Until {
     Outcome,
 }
 
-#[derive(Debug, clap::Parser)]
+#[derive(clap::Parser)]
 #[command(after_help = "Examples:
   bullswarm workflow watch k6zkba
   bullswarm workflow watch k6zkba --until trouble --timeout 540
@@ -75,126 +74,105 @@ pub struct Args {
     interval: Duration,
 }
 
-fn period(text: &str) -> Result<Duration, String> {
-    let period = seconds(text)?;
-    if period < Duration::from_millis(100) {
-        Err("expected at least 0.1".into())
-    } else {
-        Ok(period)
-    }
+fn period(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|it| it.as_millis() >= 100).ok_or("expected at least 0.1")
 }
 
 /// Watches a run that was just launched or resumed, from the event `after`.
 pub fn follow(cx: &Context, dir: &RunDir, after: u64) -> Outcome {
-    let args = <Args as clap::Parser>::try_parse_from(["watch", &dir.id]).map_err(Error::usage)?;
-    Args { after: Some(after), ..args }.run(cx)
+    let args = <Args as clap::Parser>::try_parse_from(["watch", &dir.id])?;
+    Args { after: Some(after), ..args }.run(&mut cx.clone())
 }
 
 impl Args {
-    pub fn run(self, cx: &Context) -> Outcome {
-        let dir = catalog::find(&cx.home, &self.run)?;
-        let loaded = Loaded::open(dir.clone());
-        if loaded.seen.origin == Origin::Legacy {
-            Following::drivable(&dir)?;
+    pub fn run(self, cx: &mut Context) -> Outcome {
+        if self.jsonl || cx.out.is_json() {
+            cx.out.form = Form::JsonLines;
         }
-        known_event("--after", self.after.unwrap_or(0), &loaded.seen)?;
-        block_on(self.watch(Printer::new(cx, self.jsonl), loaded))
-    }
-
-    async fn watch(&self, print: Printer, mut loaded: Loaded) -> Outcome {
-        let watch = Watch::new(&[&loaded.seen.dir.path]);
+        let mut loaded = cx.load(&self.run)?;
+        if loaded.seen.origin == Origin::Legacy {
+            control::refuse_view_only(&loaded)?;
+        }
+        known_event("--after", self.after, &loaded.seen)?;
         let (started, mut beat_at) = (Instant::now(), Instant::now());
         let heartbeat = self.heartbeat.or(self.classic.then_some(CLASSIC_HEARTBEAT));
         let mut cursor = self.after.unwrap_or(loaded.seen.run().sequence());
         let mut silences = Silences::new(self.stall_after, self.since);
-        let mut shown = None;
-        match self.until {
-            _ if self.next || self.once || loaded.seen.damage.is_some() => {}
-            until => print.attach(&loaded.seen, cursor, until.map(|it| it.to_string()))?,
+        let (mut waiter, mut shown) = (Waiter::default(), None);
+        if !(self.next || self.once || loaded.seen.damage.is_some()) {
+            Printer { cx, seen: &loaded.seen }.attach(cursor, self.until)?;
         }
         loop {
-            loaded.refresh();
             let (seen, now) = (&loaded.seen, store::now());
-            if let Some(damage) = &seen.damage {
-                return Err(Error::failed("store", damage));
-            }
+            let (print, standing) = (Printer { cx, seen }, seen.standing());
+            Error::if_damaged(seen)?;
             let mut wakes = false;
             if self.once || self.classic {
-                let state = Some((seen.standing(), seen.run().transitions().len()));
-                if state != shown {
-                    print.snapshot(seen)?;
+                let state = (standing, seen.run().transitions().len());
+                if shown.replace(state) != Some(state) {
+                    print.snapshot()?;
                 }
-                shown = state;
             } else {
                 let stalls = silences.changes(seen, now);
                 let events = seen.story.moments_after(cursor).iter().map(|moment| &**moment);
                 for moment in events.chain(&stalls).filter(|moment| self.prints(moment)) {
-                    print.moment(seen, moment)?;
-                    wakes |= self.next
-                        || (self.until == Some(Until::Trouble) && moment.weight == Weight::Trouble);
+                    print.moment(moment)?;
+                    let is_trouble = moment.weight == Weight::Trouble;
+                    wakes |= self.next || (is_trouble && self.until == Some(Until::Trouble));
                 }
             }
             cursor = cursor.max(seen.run().sequence());
 
-            let standing = seen.standing();
+            let time_left = self.timeout.map(|limit| limit.saturating_sub(started.elapsed()));
             if !standing.is_live() {
-                print.outcome(seen)?;
+                print.outcome()?;
                 return Ok(Exit::success_if(
                     standing.is_ongoing() || standing == Standing::Completed,
                 ));
-            }
-            let time_left = self.timeout.map(|limit| limit.saturating_sub(started.elapsed()));
-            if self.once {
+            } else if self.once {
                 return Ok(Exit::Success);
             } else if wakes || time_left == Some(Duration::ZERO) {
-                print.relaunch(seen, &self.relaunch(cursor, now), !wakes)?;
+                print.relaunch(&self.relaunch(cursor, now), !wakes)?;
                 return Ok(Exit::Success);
             }
             if heartbeat.is_some_and(|period| beat_at.elapsed() >= period) {
-                print.heartbeat(seen)?;
+                print.heartbeat()?;
                 beat_at = Instant::now();
             }
             let next_beat = heartbeat.map(|period| period.saturating_sub(beat_at.elapsed()));
-            let wait = time_left.into_iter().chain(next_beat).fold(self.interval, Duration::min);
-            let _ = tokio::time::timeout(wait, watch.changed()).await;
-            tokio::time::sleep(LEAST_PAUSE).await;
+            let limit = time_left.into_iter().chain(next_beat).fold(self.interval, Duration::min);
+            waiter.sleep(&seen.dir, limit)?;
+            std::thread::sleep(LEAST_PAUSE);
+            loaded.refresh();
         }
     }
 
     fn prints(&self, moment: &Moment) -> bool {
-        let is_loop_verdict =
-            matches!(moment.kind, "loop.passed" | "loop.released" | "loop.blocked");
-        match moment.weight {
+        match (moment.kind, moment.weight) {
             // The outcome says these in full.
-            _ if matches!(
-                moment.kind,
-                "workflow.finished" | "workflow.paused" | "workflow.interrupted"
-            ) =>
-            {
-                false
-            }
-            Weight::Trouble => true,
-            Weight::Notable => self.until.is_none() || is_loop_verdict || self.verbose,
-            Weight::Detail => self.verbose,
+            ("workflow.finished" | "workflow.paused" | "workflow.interrupted", _) => false,
+            (_, Weight::Trouble) => true,
+            (_, Weight::Detail) => self.verbose,
+            ("loop.passed" | "loop.released" | "loop.blocked", _) => true,
+            _ => self.until.is_none() || self.verbose,
         }
     }
 
-    /// The flags with which the next watcher takes over from this one.
-    fn relaunch(&self, cursor: u64, now: Timestamp) -> Vec<String> {
-        let mut flags = String::new();
-        let mut add = |is_on: bool, words: &str| flags.extend(is_on.then(|| format!(" {words}")));
-        add(self.next, "--next");
-        add(self.classic, "--classic");
-        self.until.iter().for_each(|until| add(true, &format!("--until {until}")));
-        add(true, &format!("--after {cursor} --since {now:.3}"));
-        add(self.verbose, "--verbose");
-        add(
-            self.stall_after.as_secs_f64() != 300.0,
-            &format!("--stall-after {}", self.stall_after.as_secs_f64()),
-        );
-        for (name, period) in [("heartbeat", self.heartbeat), ("timeout", self.timeout)] {
-            period.iter().for_each(|it| add(true, &format!("--{name} {}", it.as_secs_f64())));
-        }
-        flags.split_whitespace().map(str::to_owned).collect()
+    /// The flags with which the next watcher takes over from this one. None needs quoting.
+    fn relaunch(&self, cursor: u64, now: Timestamp) -> String {
+        let switch = |name, is_on: bool| is_on.then(|| format!(" --{name}"));
+        let period =
+            |name, it: Option<Duration>| it.map(|it| format!(" --{name} {}", it.as_secs_f64()));
+        let flags = [
+            switch("next", self.next),
+            switch("classic", self.classic),
+            self.until.map(|until| format!(" --until {until}")),
+            Some(format!(" --after {cursor} --since {now:.3}")),
+            switch("verbose", self.verbose),
+            period("stall-after", Some(self.stall_after).filter(|it| it.as_secs_f64() != 300.0)),
+            period("heartbeat", self.heartbeat),
+            period("timeout", self.timeout),
+        ];
+        flags.into_iter().flatten().collect()
     }
 }
