@@ -148,7 +148,7 @@ fn known_pools(config: &Config, settings: &Settings) -> Result<(), ControlError>
 
 /// Refuses a route that names no connector: work would go to the very agent that it meant to avoid.
 /// A CLI that merely isn't installed may be named, so that a program can travel.
-fn known_routes(config: &Config, program: &Program) -> Result<(), program::Invalid> {
+pub(super) fn known_routes(config: &Config, program: &Program) -> Result<(), program::Invalid> {
     let providers = || config.connectors.iter().map(|connector| connector.name.as_str());
     let mut issues = Vec::new();
     for (index, Step { route, .. }) in program.steps.iter().enumerate() {

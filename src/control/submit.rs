@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{ControlError, Following, Refusal, host};
+use super::{ControlError, Following, Refusal, host, launch};
+use crate::config::Config;
 use crate::kernel::request;
 use crate::program::Id;
 use crate::run::{Event, Request, Run};
@@ -42,7 +43,10 @@ impl Following {
         request: &Request,
         patience: Duration,
     ) -> Result<Answer, ControlError> {
-        preview(&self.run, request)?;
+        if let Event::ProgramRevised(revision) = preview(&self.run, request)? {
+            let config = Config::load(self.dir.home.path())?;
+            launch::known_routes(&config, &revision.part).map_err(Refusal::from)?;
+        }
         let mut answer =
             Answer { request_id: inbox::put(&self.dir, request)?, ..Answer::default() };
         let started = Instant::now();

@@ -140,6 +140,18 @@ fn a_rejected_request_changes_nothing_and_says_why() {
 }
 
 #[test]
+fn an_added_step_may_not_avoid_a_misspelt_provider() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.finish(json!({ "steps": [{ "id": "first", "run": "true" }] }), &[]);
+    let route = json!({ "providers": { "avoid": ["faek"] } });
+    let new = json!({ "steps": [{ "id": "new", "prompt": "Look", "route": route }] });
+    let new = part(&sandbox, "new", new);
+    let refused = sandbox.run(&["workflow", "add", &run, "--steps", &new]).exits(2);
+    assert!(refused.stderr.contains("no provider is named \"faek\""), "{refused:?}");
+    assert_eq!(sandbox.statuses(&run), "first:succeeded");
+}
+
+#[test]
 fn an_added_step_can_hold_back_one_that_has_not_started() {
     let sandbox = Sandbox::new();
     let steps = json!([
