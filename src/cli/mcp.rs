@@ -116,6 +116,9 @@ struct Continue {
 struct Steer {
     run: String,
     message: String,
+    /// Also turn down the plan that waits for approval, so that the planner makes another.
+    #[serde(default)]
+    replan: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -253,7 +256,10 @@ impl Server {
     /// Leave guidance for the planner's next turn. No worker is interrupted.
     #[tool(annotations(destructive_hint = false))]
     async fn bullswarm_steer(&self, Parameters(it): Parameters<Steer>) -> CallToolResult {
-        self.ask(it.run, Request::Steer { message: it.message.into() }).await
+        let message = it.message.into();
+        let request =
+            if it.replan { Request::Replan { message } } else { Request::Steer { message } };
+        self.ask(it.run, request).await
     }
 
     /// Stop a run and its workers. What they changed stays.

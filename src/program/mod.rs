@@ -62,6 +62,15 @@ pub struct Program {
     pub blocks: std::collections::BTreeMap<Id, Vec<Id>>,
 }
 
+impl Program {
+    /// The id of each node, with `step`, `gate` or `loop`.
+    pub fn ids(&self) -> impl Iterator<Item = (&Id, &'static str)> {
+        let steps = self.steps.iter().map(|it| (&it.id, "step"));
+        let gates = self.gates.iter().map(|it| (&it.id, "gate"));
+        steps.chain(gates).chain(self.loops.iter().map(|it| (&it.id, "loop")))
+    }
+}
+
 /// Values for the steps that don't set their own.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -106,8 +106,7 @@ fn validate(
     author: Author,
     mut issues: Issues,
 ) -> Result<Program, Invalid> {
-    let size = |program: &Program| program.steps.len() + program.gates.len() + program.loops.len();
-    if size(base) + size(&part) > MAX_STEPS {
+    if base.ids().chain(part.ids()).count() > MAX_STEPS {
         let message = format!("a run has at most {MAX_STEPS} steps, gates and loops");
         return Err(Invalid::at("steps", message));
     }

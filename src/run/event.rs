@@ -38,6 +38,8 @@ events! {
     "kernel.attached" => KernelAttached { pid: u32, pools: Vec<Text> },
     "program.revised" => ProgramRevised(Box<Revision>),
     "planner.finished" => PlannerFinished(Box<Decision>),
+    /// The user turned the latest plan down. `message` becomes the steering `id`.
+    "planner.rejected" => PlanRejected { id: Id, message: Text },
 
     "attempt.started" => AttemptStarted(Box<AttemptStart>),
     /// The worker ended. With this receipt, a resume only finishes the checks.

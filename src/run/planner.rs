@@ -7,6 +7,9 @@ use strum::Display;
 use super::Text;
 use crate::program::{Id, Program};
 
+/// With `--approve-plan`, the gate before each plan is this and the planner's turn.
+pub const APPROVAL_PREFIX: &str = "approve.";
+
 /// A planner's reply, once it has been validated.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,6 +39,8 @@ pub struct Decided {
     pub decision: Decision,
     pub sequence: u64,
     pub at: Timestamp,
+    /// The user turned its plan down, so none of it ran.
+    pub rejected: bool,
 }
 
 /// Guidance from `workflow steer`.

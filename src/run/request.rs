@@ -65,4 +65,8 @@ pub enum Request {
     Steer {
         message: Text,
     },
+    /// Turns down the plan that waits for approval. The planner reads `message`, and plans again.
+    Replan {
+        message: Text,
+    },
 }

@@ -10,8 +10,8 @@ use strum::Display;
 
 use super::graph::Graph;
 use super::{
-    Attempt, Body, Decided, DecisionKind, Entry, Index, LoopRun, Node, Role, Rollup, SavePoint,
-    Settings, Start, Status, Steering, StepRun, Text, Transition,
+    APPROVAL_PREFIX, Attempt, Body, Decided, DecisionKind, Entry, Index, LoopRun, Node, Role,
+    Rollup, SavePoint, Settings, Start, Status, Steering, StepRun, Text, Transition,
 };
 use crate::program::{Condition, Dry, Id, Program};
 
@@ -131,6 +131,11 @@ impl Run {
         Some(&self.nodes()[self.index_of(id)?])
     }
 
+    /// Like [`Run::node`], unless it has been removed.
+    pub fn present(&self, id: &str) -> Option<&Node> {
+        self.node(id).filter(|node| node.status != Status::Removed)
+    }
+
     /// Every step: groups, their children, and the kernel's own.
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = (&Node, &StepRun)> + Clone {
         self.nodes().iter().filter_map(|node| Some((node, node.step()?)))
@@ -245,9 +250,15 @@ impl Run {
         node.status == Status::Failed && went_on.is_some_and(|it| it.sequence > node.since_sequence)
     }
 
-    /// The parts that the planner has added.
+    /// The parts that the planner has added, unless the user turned them down.
     pub fn plans(&self) -> impl Iterator<Item = &Program> {
-        self.decisions.iter().filter_map(|decided| decided.decision.part.as_ref())
+        let standing = self.decisions.iter().filter(|decided| !decided.rejected);
+        standing.filter_map(|decided| decided.decision.part.as_ref())
+    }
+
+    /// The gate at which the latest plan waits for the user's approval.
+    pub fn pending_approval(&self) -> Option<&Node> {
+        self.waiting_for().find(|gate| gate.id.starts_with(APPROVAL_PREFIX))
     }
 
     pub fn planned_steps(&self) -> usize {

@@ -87,6 +87,9 @@ impl Teller<'_> {
             }
             Event::ProgramRevised(revision) => self.revised(revision)?,
             Event::PlannerFinished(decision) => self.decided(decision),
+            Event::PlanRejected { message, .. } => {
+                self.echo(Again, "Plan turned down").note(&**message)
+            }
             Event::AttemptStarted(start) => self.attempt_started(start)?,
             Event::AttemptFinished(end) => self.attempt_finished(end)?,
             Event::AttemptStalled { action_id: id, restart } => {

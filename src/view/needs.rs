@@ -8,7 +8,8 @@ use super::units::{clock, dotted};
 use super::{Commands, Mark, Observed, Origin, Outcome, Row, Standing, check_output, staffing};
 use crate::program::Id;
 use crate::run::{
-    Attempt, Body, Caps, FailureKind, Node, Request, Role, Run, Status, StepRun, Text,
+    APPROVAL_PREFIX, Attempt, Body, Caps, FailureKind, Node, Request, Role, Run, Status, StepRun,
+    Text,
 };
 
 /// A run with more failures than this has one cause, and these show it.
@@ -55,6 +56,10 @@ pub struct Choice {
 
 fn choice(label: &str, request: Request) -> Choice {
     Choice { label: label.into(), request, command: String::new() }
+}
+
+fn replan() -> Choice {
+    choice("ask for another plan", Request::Replan { message: BLANK.into() })
 }
 
 fn resume(label: &str) -> Choice {
@@ -149,7 +154,10 @@ impl Need {
                     run,
                     if node.needs.is_empty() { &node.dependents } else { &node.needs },
                 ),
-                choices: vec![proceed("continue", None), cancel()],
+                choices: match id.starts_with(APPROVAL_PREFIX) {
+                    true => vec![proceed("approve", None), replan(), cancel()],
+                    false => vec![proceed("continue", None), cancel()],
+                },
                 ..new(NeedKind::Gate, format!("gate {id}"))
             },
             (Body::Loop(_), Status::Waiting) => Self {
@@ -299,6 +307,7 @@ impl Commands {
             }
             Request::Redrive { reason } => vec!["redrive", run, "--apply", "--reason", reason],
             Request::Steer { message } => vec!["steer", run, "--message", message],
+            Request::Replan { message } => vec!["steer", run, "--replan", "--message", message],
         };
         self.workflow(&args)
     }

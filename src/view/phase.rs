@@ -19,7 +19,7 @@ pub struct Phases {
 impl Phases {
     pub fn of(run: &Run) -> Self {
         let mut plan_of = HashMap::new();
-        let parts = run.decisions.iter().filter_map(|it| it.decision.part.as_ref());
+        let parts = run.plans();
         for (number, part) in parts.enumerate() {
             plan_of.extend(part.steps.iter().map(|step| (&step.id, number + 1)));
         }

@@ -94,6 +94,9 @@ fn doing(
         _ if run.decisions.is_empty() => {
             ("not started", Mark::Pending, "Its first turn is to come.".into())
         }
+        _ if run.pending_approval().is_some() => {
+            ("waiting", Mark::Waiting, "Waiting for you to approve its plan.".into())
+        }
         _ => ("waiting", Mark::Waiting, "Waiting for the planned steps to finish.".into()),
     }
 }

@@ -99,7 +99,7 @@ pub fn action_of(request: &Request) -> &'static str {
         Request::Restart { .. } => "step-restart",
         Request::Revalidate { .. } => "step-revalidate",
         Request::Redrive { .. } => "redrive",
-        Request::Steer { .. } => "steer",
+        Request::Steer { .. } | Request::Replan { .. } => "steer",
     }
 }
 
@@ -216,6 +216,10 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
             });
             (format!("steering queued · {note}"), keys)
         }
+        Event::PlanRejected { id, message } => (
+            "plan turned down · the planner makes another".into(),
+            json!({ "steering": { "id": id, "message": message }, "replan": true }),
+        ),
         other => (<&str>::from(other).to_owned(), Value::Object(Map::new())),
     }
 }

@@ -371,6 +371,33 @@ fn approve_plan_holds_each_plan_and_steering_reaches_the_next_turn() {
 }
 
 #[test]
+fn a_plan_that_is_turned_down_never_runs_and_spends_no_budget() {
+    let rash = plan(json!([
+        fix("wipe", "touch wiped"),
+        review("verify", "wipe", "false"),
+        fix("fix", "touch wiped")
+    ]));
+    let sandbox = with_turns(&[rash, fix_and_review(), complete()]);
+    let budget = ["--approve-plan", "--max-expansion-rounds", "0", "--max-actions", "3"];
+    let (id, _) = finish(&sandbox, &budget);
+    let shown = sandbox.json(&["tui", &id]);
+    assert_eq!(shown["needsYou"][0]["choices"][1]["label"], "ask for another plan");
+
+    sandbox.json(&["workflow", "steer", &id, "--replan", "Wipe nothing"]);
+    sandbox.settle(&id);
+    let task = sandbox.task(&id, "planner.2", 1);
+    assert!(task.contains("> Wipe nothing") && task.contains("touch wiped"), "{task}");
+    assert_eq!(&*sandbox.state(&id).pending_approval().unwrap().id, "approve.2");
+
+    sandbox.json(&["workflow", "continue", &id, "approve.2"]);
+    sandbox.settle(&id);
+    let run = sandbox.state(&id);
+    assert!(run.verified && !run.workdir().join("wiped").exists(), "{:?}", run.reason);
+    let late = sandbox.run(&["workflow", "steer", &id, "--replan", "Again"]).exits(1);
+    assert!(late.stderr.contains("no plan waits"), "{late:?}");
+}
+
+#[test]
 fn a_usage_limit_on_the_planner_is_named_and_a_resume_goes_on() {
     let limit = "echo \"Error: You've hit your usage limit. Try again in 2 seconds.\" >&2; exit 1";
     let sandbox = with_turns(&[limit.into(), fix_and_review(), complete()]);

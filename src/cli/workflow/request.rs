@@ -57,6 +57,9 @@ pub enum Verb {
         /// The guidance, as one argument
         #[arg(long, value_name = "TEXT", conflicts_with = "words", allow_hyphen_values = true)]
         message: Option<Text>,
+        /// Also turn down the plan that waits for your approval, so that the planner makes another
+        #[arg(long)]
+        replan: bool,
     },
     /// Rerun, accept, restart or revalidate one step
     #[command(subcommand)]
@@ -144,8 +147,12 @@ impl Verb {
             Self::Add { target, from_answer, summary, .. } => {
                 (target, Request::AddFromAnswer { step: from_answer.unwrap_or_default(), summary })
             }
-            Self::Steer { target, words, message } => {
-                (target, Request::Steer { message: message.unwrap_or(words.join(" ").into()) })
+            Self::Steer { target, words, message, replan } => {
+                let message = message.unwrap_or(words.join(" ").into());
+                (
+                    target,
+                    if replan { Request::Replan { message } } else { Request::Steer { message } },
+                )
             }
             Self::Cancel(target) => (target, Request::Cancel),
             Self::Pause { target, now } => (target, Request::Pause { now }),

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::planning;
 use crate::program::{self, Author, Gate, Id, Program};
 use crate::run::{
-    CHECK_PREFIX, Decision, DecisionKind, Failure, FailureKind, Role, Run, Status, Text,
+    APPROVAL_PREFIX, CHECK_PREFIX, Decision, DecisionKind, Failure, FailureKind, Role, Run, Status,
+    Text,
 };
 
 const RESPONSE_VERSION: &str = "bullswarm.workflow.planner-response.v2";
@@ -88,7 +89,7 @@ fn against_part(run: &Run, part: &Program) -> Vec<String> {
         problems.push("blocks: every earlier step has already ended".into());
     }
     for step in &part.steps {
-        let earlier = step.depends_on.iter().filter_map(|id| run.node(id));
+        let earlier = step.depends_on.iter().filter_map(|id| run.present(id));
         for broken in earlier.filter(|node| node.status != Status::Succeeded) {
             problems.push(format!(
                 "{} depends on {}, which is {}, so it would never start",
@@ -108,10 +109,10 @@ fn gated(run: &Run, mut part: Program, summary: &Text) -> Program {
     if !run.settings().planning.as_ref().is_some_and(|planning| planning.approve_plan) {
         return part;
     }
-    let id = Id::from(format!("approve.{}", run.steps_in(Role::Planner).count()));
+    let id = Id::from(format!("{APPROVAL_PREFIX}{}", run.steps_in(Role::Planner).count()));
     let needs = part.steps.iter_mut().map(|step| &mut step.depends_on);
     for needs in needs.chain(part.gates.iter_mut().map(|gate| &mut gate.depends_on)) {
-        if needs.iter().all(|need| run.node(need).is_some()) {
+        if needs.iter().all(|need| run.present(need).is_some()) {
             needs.push(id.clone());
         }
     }

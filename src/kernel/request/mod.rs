@@ -69,21 +69,31 @@ pub fn handle(run: &Run, id: &Id, request: &Request) -> Result<Event, Refusal> {
         Request::Restart { step, pool } => steps::restart(run, step, pool),
         Request::Revalidate { step, reason } => steps::revalidate(run, step, reason),
         Request::Redrive { reason } => steps::redrive(run, reason),
-        Request::Steer { message } => match message.trim().chars().count() {
-            1..=MAX_STEERING_CHARS => {
-                Ok(Event::SteeringReceived { id: id.clone(), message: message.trim().into() })
-            }
-            _ => refuse(format!("a steering message has 1 to {MAX_STEERING_CHARS} characters")),
-        },
+        Request::Steer { message } => {
+            Ok(Event::SteeringReceived { id: id.clone(), message: guidance(message)? })
+        }
+        Request::Replan { .. } if run.pending_approval().is_none() => {
+            refuse("no plan waits for approval; without --replan, the planner's next turn reads it")
+        }
+        Request::Replan { message } => {
+            Ok(Event::PlanRejected { id: id.clone(), message: guidance(message)? })
+        }
+    }
+}
+
+fn guidance(message: &str) -> Result<Text, Refusal> {
+    match message.trim().chars().count() {
+        1..=MAX_STEERING_CHARS => Ok(message.trim().into()),
+        _ => refuse(format!("a steering message has 1 to {MAX_STEERING_CHARS} characters")),
     }
 }
 
 pub fn find<'a>(run: &'a Run, id: &str) -> Result<&'a Node, Refusal> {
-    let present = |node: &&Node| node.status != Status::Removed;
-    if let Some(node) = run.node(id).filter(present) {
+    if let Some(node) = run.present(id) {
         return Ok(node);
     }
-    let near = program::nearest(id, run.nodes().iter().filter(present).map(|node| &*node.id));
+    let present = run.nodes().iter().filter(|node| node.status != Status::Removed);
+    let near = program::nearest(id, present.map(|node| &*node.id));
     let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
     refuse(format!("the run has no step, gate or loop named {id}{hint}"))
 }
@@ -95,10 +105,7 @@ fn work(run: &Run) -> impl Iterator<Item = &Node> {
 
 /// An id keeps its attempts and its history, even once it has been removed.
 fn keeps_kinds(run: &Run, part: &Program) -> Result<(), Refusal> {
-    let steps = part.steps.iter().map(|it| (&it.id, "step"));
-    let gates = part.gates.iter().map(|it| (&it.id, "gate"));
-    let loops = part.loops.iter().map(|it| (&it.id, "loop"));
-    steps.chain(gates).chain(loops).try_for_each(|(id, kind)| match run.node(id).map(Node::kind) {
+    part.ids().try_for_each(|(id, kind)| match run.node(id).map(Node::kind) {
         Some(was) if was != kind => {
             refuse(format!("{id} names a {was} of this run; give the {kind} a new id"))
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Task, quoted, section};
+use super::{Task, fenced, quoted, section};
 use crate::run::{Entry, Node, Recorded, Role, Run, Status, StepRun};
 
 pub fn for_scout(run: &Run) -> String {
@@ -32,11 +32,17 @@ pub fn for_planner(task: &Task) -> String {
     let steering: Vec<_> = steering.map(|it| quoted(&it.message)).collect();
     let steering = (!steering.is_empty())
         .then(|| section("Steering from the user, oldest first", &steering.join("\n")));
+    let rejected = run.decisions.last().filter(|decided| decided.rejected).map(|decided| {
+        let rule = "None of it ran. The latest steering says why; plan again.";
+        let plan = fenced(&decided.decision.part);
+        section("The user turned your last plan down", &format!("{rule}\n\n{plan}"))
+    });
     let turn = format!("Turn {}: where the run stands", run.steps_in(Role::Planner).count());
     let sections = [
         Some(include_str!("planner.md").to_owned()),
         Some(section("Goal", &quoted(&run.start.goal))),
         steering,
+        rejected,
         Some(section(&turn, &format!("```json\n{context:#}\n```"))),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")

@@ -2,15 +2,16 @@
 
 mod attempt;
 mod ledger;
+mod planner;
 mod program;
 mod rewind;
 
 use super::graph::Moment;
 use super::{
-    Body, Decided, Event, Failure, FailureKind, Index, Kernel, LoopRun, Node, Record, Release,
-    Reset, ResetCause, Role, Run, RunStatus, Status, Steering, StepRun, Text,
+    Body, Event, Failure, FailureKind, Index, Kernel, LoopRun, Node, Record, Release, Reset,
+    ResetCause, Role, Run, RunStatus, Status, StepRun, Text,
 };
-use crate::program::{Id, Program};
+use crate::program::Program;
 
 impl Run {
     pub fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
@@ -45,14 +46,8 @@ impl Run {
                 self.reason = None;
             }
             Event::ProgramRevised(revision) => self.revise(revision),
-            Event::PlannerFinished(decision) => {
-                self.set(&decision.action_id, Status::Succeeded, Some(decision.summary.clone()));
-                if let Some(part) = &decision.part {
-                    self.revision += 1;
-                    self.define(part, Role::Work);
-                }
-                self.decisions.push(Decided { decision: (**decision).clone(), sequence, at });
-            }
+            Event::PlannerFinished(decision) => self.decide(decision),
+            Event::PlanRejected { id, message } => self.reject_plan(id, message)?,
 
             Event::AttemptStarted(start) => self.start_attempt(start)?,
             Event::AttemptSaved { action_id, before, isolated } => {
@@ -122,10 +117,7 @@ impl Run {
                 self.wake();
             }
 
-            Event::SteeringReceived { id, message } => {
-                let (id, message) = (id.clone(), message.clone());
-                self.steering.push(Steering { id, message, queued_at: at, delivered: false });
-            }
+            Event::SteeringReceived { id, message } => self.steer(id, message),
             Event::SteeringDelivered { ids } => self.deliver(ids),
 
             Event::PauseRequested { now } => {
@@ -192,10 +184,6 @@ impl Run {
     fn reopen(&mut self) {
         self.reopened_at = self.sequence();
         self.wake();
-    }
-
-    fn deliver(&mut self, ids: &[Id]) {
-        self.steering.iter_mut().for_each(|it| it.delivered |= ids.contains(&it.id));
     }
 
     fn stop_all(&mut self, why: FailureKind) {

@@ -92,7 +92,7 @@ impl Run {
         self.rearm(index, reason);
     }
 
-    fn remove(&mut self, id: &str, reason: &Text) {
+    pub(super) fn remove(&mut self, id: &str, reason: &Text) {
         if let Some(attempt) = self.live_mut(id) {
             attempt.stop = Some(FailureKind::Superseded);
         }

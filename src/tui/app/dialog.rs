@@ -63,7 +63,7 @@ impl Dialog {
             Deed::Ask { request, .. } => {
                 let (question, about) = wording(request, &run);
                 let fields = match request {
-                    Request::Steer { .. } => blank("Message"),
+                    Request::Steer { .. } | Request::Replan { .. } => blank("Message"),
                     Request::Continue { rounds: Some(_), .. } => blank("Rounds"),
                     Request::Accept { .. }
                     | Request::Revalidate { .. }
@@ -97,6 +97,7 @@ impl Dialog {
                     *rounds = Some(typed(0)?.parse().ok().or(stand_in.map(|_| 1))?);
                 }
                 Request::Steer { message: text }
+                | Request::Replan { message: text }
                 | Request::Accept { reason: text, .. }
                 | Request::Revalidate { reason: text, .. }
                 | Request::Redrive { reason: text } => *text = words(0)?.into(),
@@ -224,6 +225,10 @@ fn wording(request: &Request, run: &str) -> (String, &'static str) {
         Request::Steer { .. } => (
             format!("Steer run {run}"),
             "It is read at the next checkpoint, and interrupts no agent.",
+        ),
+        Request::Replan { .. } => (
+            format!("Turn down the plan of {run}"),
+            "None of it runs. The planner reads why, and plans again.",
         ),
         Request::Resume { .. } => {
             (format!("Resume run {run}?"), "It goes on from where it stopped.")
