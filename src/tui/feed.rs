@@ -1,23 +1,29 @@
 //! Reads the home, away from the thread that draws.
 
 use std::collections::HashSet;
+use std::error::Error;
 use std::fs::File;
 use std::io::Read;
+use std::mem::{replace, take};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 
-use super::scene::{Data, Extra, Papers, SPIN_MILLIS, Shown, Want};
+use super::app::App;
+use super::data::{Data, Extra, Listing, Papers, Shown, Want, Wanted};
+use super::ui::SPIN_MILLIS;
 use crate::catalog::{Follower, Hint, Loaded, Scope};
 use crate::config::Config;
-use crate::program::Id;
-use crate::run::Text;
+use crate::control;
+use crate::run::{Caps, Request};
 use crate::store::Home;
 use crate::store::quota::Quota;
-use crate::view::{Commands, FileDiff, Need, QuotaView, RunView};
+use crate::view::{Commands, FileDiff, QuotaView, RunView};
 use crate::workspace::{Credit, SavePoints};
 
 /// Finds dead kernels, and covers file systems that report nothing.
@@ -39,21 +45,18 @@ pub struct Feed {
     data: Data,
     /// Kept a turn longer, so that a large run isn't freed on the thread that draws.
     retired: Option<Arc<Shown>>,
-    is_quota_due: bool,
+    /// The follower knows every run.
+    is_whole: bool,
+    /// What changes with time alone is looked at again.
+    is_due: bool,
 }
 
 impl Feed {
     pub fn new(home: &Home, commands: Commands, scope: Scope) -> Self {
-        let follower = Follower::new(home, scope);
-        Self {
-            home: home.clone(),
-            commands,
-            follower,
-            versions: (0, 0),
-            data: Data::default(),
-            retired: None,
-            is_quota_due: false,
-        }
+        let (home, follower) = (home.clone(), Follower::new(home, scope));
+        let (versions, data, retired, is_due) = Default::default();
+        let is_whole = scope == Scope::All;
+        Self { home, commands, follower, versions, data, retired, is_whole, is_due }
     }
 
     /// Starts a thread that answers each [`Want`], and again whenever the answer changes.
@@ -69,8 +72,9 @@ impl Feed {
             // The first frame doesn't wait for the history that lies below its edge.
             let mut feed = Self::new(&home, commands, Scope::Recent);
             let first = feed.answer(&want).filter(|it| it.shown.is_some() == want.run.is_some());
-            first.into_iter().for_each(|data| send(Data { is_partial: true, ..data }));
+            first.into_iter().for_each(&send);
             feed.follower.reload(Scope::All);
+            feed.is_whole = true;
             feed.follower.watch(move |hint| drop(hints.send(Order::Hint(hint))));
             feed.serve(want, &inbox, send);
         });
@@ -85,7 +89,7 @@ impl Feed {
             let started = Instant::now();
             if started >= sweep_at {
                 self.follower.sweep();
-                (sweep_at, self.is_quota_due) = (started + SWEEP_EVERY, true);
+                (sweep_at, self.is_due) = (started + SWEEP_EVERY, true);
             }
             if !hints.is_empty() && started >= read_at + patience(&hints, cost) {
                 hints.drain().for_each(|hint| self.take(&hint));
@@ -110,87 +114,90 @@ impl Feed {
     }
 
     pub fn take(&mut self, hint: &Hint) {
-        self.is_quota_due |= *hint == Hint::Everything;
+        self.is_due |= *hint == Hint::Everything;
         self.follower.take(hint);
+    }
+
+    /// Draws `app`, once it has all that it asks for.
+    pub fn settle(&mut self, app: &mut App, area: Rect) -> Buffer {
+        loop {
+            let frame = app.draw(area);
+            match self.answer(&app.want()) {
+                Some(data) => app.receive(data),
+                None => return frame,
+            }
+        }
     }
 
     /// `None` when the last answer still holds.
     pub fn answer(&mut self, want: &Want) -> Option<Data> {
         self.follower.focus_on(want.run.clone());
-        let versions = std::mem::replace(&mut self.versions, self.follower.versions);
-        let rows_changed = versions.0 != self.versions.0;
-        let run_changed = versions.1 != self.versions.1 || want.at != self.data.want.at;
-        let is_new = *want != self.data.want;
+        let versions = replace(&mut self.versions, self.follower.versions);
+        let (is_due, was) = (take(&mut self.is_due), replace(&mut self.data.want, want.clone()));
+
+        let rows_changed =
+            versions.0 != self.versions.0 || is_due && self.data.listing.has_expired();
         if rows_changed {
-            let (rows, now) = (self.follower.rows(), Timestamp::now());
-            self.data.queue =
-                Need::queue(rows.iter().map(|row| &**row), now, &self.commands).into();
-            self.data.rows = rows.into();
+            self.data.listing =
+                Listing::new(self.follower.rows(), self.is_whole, &self.commands).into();
         }
         let sequence = |data: &Data| data.shown.as_ref().map(|shown| shown.view.sequence);
-        let was_at = sequence(&self.data);
-        let loaded = self.follower.in_focus();
+        let (was_at, run_changed) =
+            (sequence(&self.data), versions.1 != self.versions.1 || want.at != was.at);
         if run_changed {
-            let shown = loaded.map(|loaded| self.show(loaded, want.at).into());
-            self.retired = std::mem::replace(&mut self.data.shown, shown);
+            let shown = self.follower.in_focus().map(|loaded| self.show(loaded).into());
+            self.retired = replace(&mut self.data.shown, shown);
         }
-        if is_new || run_changed {
-            let papers = match (&want.extra, loaded) {
-                (Extra::Papers(step, attempt), Some(loaded)) => {
-                    Some(self.papers(loaded, step, *attempt))
-                }
-                _ => None,
-            };
-            if papers.as_ref() != self.data.papers.as_deref() {
-                self.data.papers = papers.map(Arc::new);
-            }
-        }
-        if is_new || was_at != sequence(&self.data) {
-            self.data.diff = match (&want.extra, loaded) {
-                (Extra::Diff(attempt), Some(loaded)) => Some(self.diff(loaded, attempt).into()),
-                _ => None,
-            };
-        }
-        let quota_changed = (is_new || rows_changed || self.is_quota_due) && self.read_quota(want);
-        self.data.want.clone_from(want);
-        (rows_changed || run_changed || is_new || quota_changed).then(|| self.data.clone())
-    }
-
-    /// True when it is different.
-    fn read_quota(&mut self, want: &Want) -> bool {
-        self.is_quota_due = false;
-        let read = || {
-            let config = Config::load(self.home.path()).map_err(|error| error.to_string())?;
-            let (quota, now) = (Quota::new(self.home.path(), config.into()), Timestamp::now());
-            Ok(QuotaView::new(&quota.pools(now), now))
+        let is_stale = match want.extra {
+            Some(Wanted::Papers(..)) => run_changed,
+            Some(Wanted::Diff(_)) => was_at != sequence(&self.data),
+            Some(Wanted::Quota) => rows_changed || is_due,
+            None => false,
         };
-        let quota = (want.extra == Extra::Quota).then(read).map(Arc::new);
-        std::mem::replace(&mut self.data.quota, quota) != self.data.quota
+        let failed = |error: Box<dyn Error>| Some(Extra::Failed(error.to_string().into()));
+        let extra = (is_stale || *want != was).then(|| self.extra().unwrap_or_else(failed));
+        let extra = extra.filter(|extra| *extra != self.data.extra);
+        let has_changed = rows_changed || run_changed || extra.is_some() || *want != was;
+        extra.into_iter().for_each(|extra| self.data.extra = extra);
+        has_changed.then(|| self.data.clone())
     }
 
-    fn show(&self, loaded: &Loaded, at: Option<u64>) -> Shown {
-        let replayed = at.map(|sequence| loaded.seen.at(sequence));
+    fn show(&self, loaded: &Loaded) -> Shown {
+        let replayed = self.data.want.at.map(|sequence| loaded.seen.at(sequence));
         let seen = replayed.as_ref().unwrap_or(&loaded.seen);
-        let view = RunView::new(seen, &self.commands);
-        Shown { view, run: seen.run().clone(), last_sequence: loaded.seen.run().sequence() }
+        let resume = control::preview(seen.run(), &Request::Resume { caps: Caps::default() });
+        Shown {
+            seen: seen.latest(),
+            view: RunView::new(seen, &self.commands),
+            last_sequence: loaded.seen.run().sequence(),
+            why_not_resume: resume.err().map(|refusal| refusal.why),
+        }
     }
 
-    fn papers(&self, loaded: &Loaded, step: &Id, attempt: u32) -> Papers {
-        let files = loaded.seen.dir.attempt(step, attempt);
-        let (task, reply) = (head(&files.task()).into(), head(&files.out()).into());
-        Papers { task, reply, transcript: loaded.transcript(step, attempt) }
-    }
-
-    fn diff(&self, loaded: &Loaded, attempt: &Option<(Id, u32)>) -> Result<Vec<FileDiff>, Text> {
+    fn extra(&self) -> Result<Option<Extra>, Box<dyn Error>> {
         let whole = self.data.shown.as_ref().and_then(|shown| shown.view.save_points.as_ref());
-        let text = match (attempt, whole) {
-            (Some((step, number)), _) => head(&loaded.seen.dir.attempt(step, *number).diff()),
-            (None, Some((before, after))) => SavePoints::at(&self.home.savepoints())
-                .diff(before, after, Credit::All)
-                .map_err(|error| error.to_string())?,
-            (None, None) => String::new(),
-        };
-        Ok(FileDiff::parse(&text))
+        let diff = |text: &str| Extra::Diff(FileDiff::parse(text).into());
+        Ok(Some(match (&self.data.want.extra, self.follower.in_focus(), whole) {
+            (Some(Wanted::Quota), ..) => {
+                let (config, now) = (Config::load(self.home.path())?, Timestamp::now());
+                let pools = Quota::new(self.home.path(), config.into()).pools(now);
+                Extra::Quota(QuotaView::new(&pools, now).into())
+            }
+            (Some(Wanted::Papers(step, attempt)), Some(loaded), _) => {
+                let files = loaded.seen.dir.attempt(step, *attempt);
+                let (task, reply) = (head(&files.task()).into(), head(&files.out()).into());
+                let transcript = loaded.transcript(step, *attempt);
+                Extra::Papers(Papers { task, reply, transcript }.into())
+            }
+            (Some(Wanted::Diff(Some((step, attempt)))), Some(loaded), _) => {
+                diff(&head(&loaded.seen.dir.attempt(step, *attempt).diff()))
+            }
+            (Some(Wanted::Diff(None)), _, Some((before, after))) => {
+                diff(&SavePoints::at(&self.home.savepoints()).diff(before, after, Credit::All)?)
+            }
+            (Some(Wanted::Diff(None)), _, None) => diff(""),
+            _ => return Ok(None),
+        }))
     }
 }
 

@@ -5,63 +5,6 @@ use std::collections::BTreeMap;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use strum::{Display, EnumString};
 
-/// Something a key does. Its kebab-case name is its name in config.toml.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Action {
-    Up,
-    Down,
-    PageUp,
-    PageDown,
-    Top,
-    Bottom,
-    Open,
-    Back,
-    NextTab,
-    PreviousTab,
-    Find,
-    NextMatch,
-    PreviousMatch,
-
-    NeedsYou,
-    Toggle,
-    Planner,
-    Technical,
-    OtherAttempt,
-    Changes,
-    Schedule,
-    Earlier,
-    Later,
-    MuchEarlier,
-    MuchLater,
-    Quota,
-    Spend,
-
-    Continue,
-    Rerun,
-    RerunElsewhere,
-    Restart,
-    Accept,
-    Revalidate,
-    Rewind,
-    Redrive,
-    Steer,
-    Pause,
-    Resume,
-    Cancel,
-    NewGoal,
-
-    Edit,
-    Copy,
-    Palette,
-    Help,
-    Refresh,
-    Mouse,
-    Repaint,
-    Suspend,
-    Quit,
-}
-
 pub struct Binding {
     pub action: Action,
     /// The default keys, separated by spaces. The footer shows the first.
@@ -71,77 +14,78 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const fn bind(
-    action: Action,
-    keys: &'static str,
-    label: &'static str,
-    help: &'static str,
-) -> Binding {
-    Binding { action, keys, label, help }
+/// Declares [`Action`] and [`TABLE`] from one list.
+macro_rules! actions {
+    ($($group:literal { $($action:ident: $keys:literal, $label:literal, $help:literal;)* })*) => {
+        /// Something a key does. Its kebab-case name is its name in config.toml.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum Action { $($($action,)*)* }
+
+        pub const TABLE: &[(&str, &[Binding])] = &[$(($group, &[
+            $(Binding { action: Action::$action, keys: $keys, label: $label, help: $help },)*
+        ]),)*];
+    };
 }
 
-#[rustfmt::skip]
-pub const TABLE: [(&str, &[Binding]); 4] = {
-    use Action::*;
-    [
-        ("Move", &[
-            bind(Up, "up k", "up", "Move up"),
-            bind(Down, "down j", "move", "Move down"),
-            bind(PageUp, "ctrl-u pgup", "page up", "Move up half a screen"),
-            bind(PageDown, "ctrl-d pgdn space", "page", "Move down half a screen"),
-            bind(Top, "g home", "top", "Go to the top"),
-            bind(Bottom, "G end", "follow", "Go to the end, and follow it"),
-            bind(Open, "enter l right", "open", "Open the selection"),
-            bind(Back, "esc h left", "back", "Go back, or end a search or replay"),
-            bind(NextTab, "tab ]", "switch", "Go to the next tab or pane"),
-            bind(PreviousTab, "shift-tab [", "previous tab", "Go to the previous tab or pane"),
-            bind(Find, "/", "find", "Filter a list, or search text"),
-            bind(NextMatch, "n", "next", "Go to the next match"),
-            bind(PreviousMatch, "N", "previous", "Go to the previous match"),
-        ]),
-        ("Look", &[
-            bind(NeedsYou, "!", "needs you", "Open the next thing that needs you"),
-            bind(Toggle, "t", "phases", "Switch between Timeline and Phases"),
-            bind(Planner, "o", "planner", "Open the planner's overview"),
-            bind(Technical, "v", "technical", "Show technical state and history"),
-            bind(OtherAttempt, "a", "attempt", "Show another attempt of the step"),
-            bind(Changes, "d", "diff", "Show the changes, file by file"),
-            bind(Schedule, "s", "schedule", "Show the steps on a time axis"),
-            bind(Earlier, ",", "earlier", "Replay: one event earlier"),
-            bind(Later, ".", "later", "Replay: one event later"),
-            bind(MuchEarlier, "<", "ten earlier", "Replay: ten events earlier"),
-            bind(MuchLater, ">", "ten later", "Replay: ten events later"),
-            bind(Quota, "u", "quota", "Show each pool's quota"),
-            bind(Spend, "$", "spend", "Show what was spent"),
-        ]),
-        ("Act", &[
-            bind(Continue, "C", "continue", "Continue a gate, or grant rounds"),
-            bind(Rerun, "R", "rerun", "Rerun the step"),
-            bind(RerunElsewhere, "E", "elsewhere", "Rerun the step on another pool"),
-            bind(Restart, "X", "restart", "Stop the step's agent and start again"),
-            bind(Accept, "A", "accept", "Accept a failed step, with a reason"),
-            bind(Revalidate, "V", "revalidate", "Check the step again, with no agent"),
-            bind(Rewind, "W", "rewind", "Rewind the files to before the step"),
-            bind(Redrive, "D", "redrive", "Run the failed and unstarted steps"),
-            bind(Steer, "S", "steer", "Steer: leave guidance for the planner"),
-            bind(Pause, "p", "pause", "Pause the run"),
-            bind(Resume, "P", "resume", "Resume the run"),
-            bind(Cancel, "c", "cancel", "Cancel the run"),
-            bind(NewGoal, "+", "new goal", "Start a new goal"),
-        ]),
-        ("General", &[
-            bind(Edit, "e", "edit", "Open the file in your editor"),
-            bind(Copy, "y", "copy", "Copy the id, path or command"),
-            bind(Palette, ":", "commands", "Find a command or a run"),
-            bind(Help, "?", "help", "List the keys"),
-            bind(Refresh, "r", "refresh", "Read everything again"),
-            bind(Mouse, "m", "mouse", "Release or capture the mouse"),
-            bind(Repaint, "ctrl-l", "repaint", "Repaint the screen"),
-            bind(Suspend, "ctrl-z", "suspend", "Suspend to the shell"),
-            bind(Quit, "q ctrl-c", "detach", "Detach; the runs go on"),
-        ]),
-    ]
-};
+actions! {
+    "Move" {
+        Up: "up k", "up", "Move up";
+        Down: "down j", "move", "Move down";
+        PageUp: "ctrl-u pgup", "page up", "Move up half a screen";
+        PageDown: "ctrl-d pgdn space", "page", "Move down half a screen";
+        Top: "g home", "top", "Go to the top";
+        Bottom: "G end", "follow", "Go to the end, and follow it";
+        Open: "enter l right", "open", "Open the selection";
+        Back: "esc h left", "back", "Go back, or end a search or replay";
+        NextTab: "tab ]", "switch", "Go to the next tab or pane";
+        PreviousTab: "shift-tab [", "previous tab", "Go to the previous tab or pane";
+        Find: "/", "find", "Filter a list, or search text";
+        NextMatch: "n", "next", "Go to the next match";
+        PreviousMatch: "N", "previous", "Go to the previous match";
+    }
+    "Look" {
+        NeedsYou: "!", "needs you", "Open the next thing that needs you";
+        Toggle: "t", "phases", "Switch between Timeline and Phases";
+        Planner: "o", "planner", "Open the planner's overview";
+        Technical: "v", "technical", "Show technical state and history";
+        OtherAttempt: "a", "attempt", "Show another attempt of the step";
+        Changes: "d", "diff", "Show the changes, file by file";
+        Schedule: "s", "schedule", "Show the steps on a time axis";
+        Earlier: ",", "earlier", "Replay: one event earlier";
+        Later: ".", "later", "Replay: one event later";
+        MuchEarlier: "<", "ten earlier", "Replay: ten events earlier";
+        MuchLater: ">", "ten later", "Replay: ten events later";
+        Quota: "u", "quota", "Show each pool's quota";
+        Spend: "$", "spend", "Show what was spent";
+    }
+    "Act" {
+        Continue: "C", "continue", "Continue a gate, or grant rounds";
+        Rerun: "R", "rerun", "Rerun the step";
+        RerunElsewhere: "E", "elsewhere", "Rerun the step on another pool";
+        Restart: "X", "restart", "Stop the step's agent and start again";
+        Accept: "A", "accept", "Accept a failed step, with a reason";
+        Revalidate: "V", "revalidate", "Check the step again, with no agent";
+        Rewind: "W", "rewind", "Rewind the files to before the step";
+        Redrive: "D", "redrive", "Run the failed and unstarted steps";
+        Steer: "S", "steer", "Steer: leave guidance for the planner";
+        Pause: "p", "pause", "Pause the run";
+        Resume: "P", "resume", "Resume the run";
+        Cancel: "c", "cancel", "Cancel the run";
+        NewGoal: "+", "new goal", "Start a new goal";
+    }
+    "General" {
+        Edit: "e", "edit", "Open the file in your editor";
+        Copy: "y", "copy", "Copy the id, path or command";
+        Palette: ":", "commands", "Find a command or a run";
+        Help: "?", "help", "List the keys";
+        Refresh: "r", "refresh", "Read everything again";
+        Mouse: "m", "mouse", "Release or capture the mouse";
+        Repaint: "ctrl-l", "repaint", "Repaint the screen";
+        Suspend: "ctrl-z", "suspend", "Suspend to the shell";
+        Quit: "q ctrl-c", "detach", "Detach; the runs go on";
+    }
+}
 
 pub fn bindings() -> impl Iterator<Item = &'static Binding> {
     TABLE.iter().flat_map(|(_, bindings)| *bindings)

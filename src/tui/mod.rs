@@ -1,35 +1,32 @@
 //! The dashboard. `feed` reads, `app` decides, `pages` draw, and `runtime` joins them.
 
 mod app;
-mod canvas;
+mod data;
 mod desktop;
 mod feed;
 mod input;
 mod keys;
-mod list;
 mod pages;
 mod panes;
 mod perform;
-mod reader;
 mod runtime;
-mod scene;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod text;
 mod theme;
+mod ui;
 
 use std::io;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 
 use self::app::App;
 use self::feed::Feed;
 use self::keys::{Keymap, KeysError};
-use self::scene::Look;
 use self::theme::{Depth, Theme, ThemeError};
+use self::ui::Look;
 use crate::catalog::Scope;
 use crate::config::{ConfigError, Preferences};
 use crate::program::Id;
@@ -90,11 +87,7 @@ impl Dashboard {
         let scope = if self.options.run.is_some() { Scope::Current } else { Scope::All };
         let mut feed = Feed::new(&self.home, self.look.commands.clone(), scope);
         let mut app = self.app();
-        app.set_time(Timestamp::now());
-        while let Some(data) = feed.answer(&app.want()) {
-            app.receive(data);
-        }
-        app.draw(Rect::new(0, 0, width, height)).text()
+        ui::as_text(&feed.settle(&mut app, Rect::new(0, 0, width, height)))
     }
 
     fn app(self) -> App {

@@ -7,7 +7,7 @@ use crate::control::{self, ControlError, Launch, Rewind, Rewound};
 use crate::run::{Request, Text};
 use crate::store::{Home, short_id};
 use crate::view::some_names;
-use crate::view::units::count;
+use crate::view::units::{Words, count};
 
 /// A request that gets no answer in this time stays queued.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -28,21 +28,15 @@ fn attempt(home: &Home, deed: Deed) -> Result<Report, ControlError> {
             }))
         }
         Deed::Rewind { run, step, reason, apply } => {
-            let rewound = control::rewind(
-                &home.run_dir(&run),
-                &Rewind::Before(step.clone()),
-                &reason,
-                apply,
-            )?;
-            match &rewound.undo {
-                _ if !apply => Report::Confirm(
+            let target = Rewind::Before(step.clone());
+            let rewound = control::rewind(&home.run_dir(&run), &target, &reason, apply)?;
+            let undo = rewound.undo.iter().map(|undo| format!(" To get the files back: {undo}"));
+            match apply {
+                true => Report::Done(format!("Rewound.{}", undo.collect::<String>()).into()),
+                false => Report::Confirm(
                     Deed::Rewind { run, step, reason, apply: true },
                     preview(&rewound),
                 ),
-                Some(undo) => {
-                    Report::Done(format!("Rewound. To get the files back: {undo}").into())
-                }
-                None => Report::Done("Rewound.".into()),
             }
         }
         Deed::Launch { goal, cwd } => {
@@ -61,22 +55,16 @@ fn attempt(home: &Home, deed: Deed) -> Result<Report, ControlError> {
 
 /// What the user stands to lose comes first: a short screen must never hide that.
 fn preview(rewound: &Rewound) -> Vec<Text> {
-    let files = &rewound.restore.files;
+    fn line(what: &str, names: impl IntoIterator<Item: Words>) -> Option<Text> {
+        let names = some_names(names);
+        (!names.is_empty()).then(|| format!("{what}: {names}").into())
+    }
+    let files: Vec<_> = rewound.restore.files.iter().map(|file| &file.path).collect();
     let lines = [
-        (
-            "Your own edits would be reverted in".into(),
-            some_names(rewound.own_edits.iter().map(|it| &**it)),
-        ),
-        (
-            "These acted outside, which stays done".into(),
-            some_names(rewound.outward.iter().map(|it| &**it)),
-        ),
-        (
-            format!("{} would change", count(files.len(), "file")),
-            some_names(files.iter().map(|it| &*it.path)),
-        ),
-        ("These steps would be aborted".into(), some_names(rewound.aborted.iter().map(|it| &**it))),
+        line("Your own edits would be reverted in", &rewound.own_edits),
+        line("These acted outside, which stays done", &rewound.outward),
+        line(&format!("{} would change", count(files.len(), "file")), &files),
+        line("These steps would be aborted", &rewound.aborted),
     ];
-    let said = lines.into_iter().filter(|(_, names): &(String, _)| !names.is_empty());
-    said.map(|(what, names)| format!("{what}: {names}").into()).collect()
+    lines.into_iter().flatten().collect()
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::app::{App, Effect, Report};
+use super::data::{Data, Want};
 use super::feed::{Feed, Order};
 use super::input::{self, Input};
 use super::perform::perform;
-use super::scene::{Data, Want};
 use super::terminal::{self, Terminal};
 use super::{Dashboard, desktop};
 use crate::catalog::Hint;
@@ -33,7 +33,7 @@ struct Runtime {
     terminal: Terminal,
     feed: Sender<Order>,
     outbox: Sender<Message>,
-    asked: Want,
+    /// What the latest data answers.
     answered: Option<Want>,
     deeds: Vec<JoinHandle<()>>,
     is_over: bool,
@@ -41,30 +41,17 @@ struct Runtime {
 
 pub fn run(dashboard: Dashboard) -> io::Result<()> {
     let (outbox, inbox) = mpsc::channel();
-    let [to_data, to_input, to_panic] = [(); 3].map(|()| outbox.clone());
-    let (home, commands, mouse) =
-        (dashboard.home.clone(), dashboard.look.commands.clone(), dashboard.mouse);
-    let app = dashboard.app();
-    let feed = Feed::spawn(home.clone(), commands, app.want(), move |it| {
-        drop(to_data.send(Message::Data(it)))
-    });
-    let send_input = move |input| drop(to_input.send(Message::Input(input)));
+    let (home, mouse) = (dashboard.home.clone(), dashboard.mouse);
+    let (commands, app) = (dashboard.look.commands.clone(), dashboard.app());
+    let feed = Feed::spawn(home.clone(), commands, app.want(), sender(&outbox, Message::Data));
+    let (send_input, on_panic) =
+        (sender(&outbox, Message::Input), sender(&outbox, |()| Message::Panicked));
     input::listen_for_signals(send_input.clone())?;
-    terminal::restore_on_panic(move || drop(to_panic.send(Message::Panicked)));
+    terminal::restore_on_panic(move || on_panic(()));
     let terminal = Terminal::open(mouse)?;
 
-    let asked = app.want();
-    let mut runtime = Runtime {
-        app,
-        home,
-        terminal,
-        feed,
-        outbox,
-        asked,
-        answered: None,
-        deeds: Vec::new(),
-        is_over: false,
-    };
+    let (answered, deeds, is_over) = Default::default();
+    let mut runtime = Runtime { app, home, terminal, feed, outbox, answered, deeds, is_over };
     input::listen_for_keys(send_input);
     let outcome = runtime.serve(&inbox);
     drop(runtime.terminal);
@@ -73,10 +60,15 @@ pub fn run(dashboard: Dashboard) -> io::Result<()> {
     outcome.or_else(|error| if input::is_line_dead() { Ok(()) } else { Err(error) })
 }
 
+/// Once the dashboard has ended, what is sent is dropped.
+fn sender<T>(outbox: &Sender<Message>, wrap: fn(T) -> Message) -> impl Fn(T) + Clone + use<T> {
+    let outbox = outbox.clone();
+    move |it| drop(outbox.send(wrap(it)))
+}
+
 impl Runtime {
     fn serve(&mut self, inbox: &Receiver<Message>) -> io::Result<()> {
-        let mut wait = Duration::MAX;
-        let mut draw_by = None;
+        let (mut asked, mut wait, mut held_since) = (self.app.want(), Duration::MAX, None);
         loop {
             for message in inbox.recv_timeout(wait).into_iter().chain(inbox.try_iter().take(64)) {
                 self.take(message)?;
@@ -84,34 +76,23 @@ impl Runtime {
                     return Ok(());
                 }
             }
-            let want = self.app.want();
-            if want != self.asked {
-                let _ = self.feed.send(Order::Want(want.clone()));
-                self.asked = want;
-                draw_by.get_or_insert(Instant::now() + FEED_PATIENCE);
+            let Some(answered) = &self.answered else { continue };
+            let now = Timestamp::now();
+            self.app.set_time(now);
+            // Only drawing a page shows what it wants.
+            let frame = self.app.draw(self.terminal.area()?);
+            if self.app.want() != asked {
+                asked = self.app.want();
+                let _ = self.feed.send(Order::Want(asked.clone()));
+                held_since.get_or_insert_with(Instant::now);
             }
-            let left = draw_by.map(|by: Instant| by.saturating_duration_since(Instant::now()));
-            wait = match &self.answered {
-                None => Duration::MAX,
-                Some(answered) if *answered != self.asked && left > Some(Duration::ZERO) => {
-                    left.unwrap_or_default()
-                }
-                Some(_) => {
-                    draw_by = None;
-                    self.draw()?
-                }
-            };
+            wait =
+                held_since.map_or(Duration::ZERO, |it| FEED_PATIENCE.saturating_sub(it.elapsed()));
+            if *answered == asked || wait.is_zero() {
+                self.terminal.show(frame, self.app.title())?;
+                (wait, held_since) = (self.app.shelf_life(now), None);
+            }
         }
-    }
-
-    /// Returns how long the frame stays right.
-    fn draw(&mut self) -> io::Result<Duration> {
-        let now = Timestamp::now();
-        self.app.set_time(now);
-        let canvas = self.app.draw(self.terminal.area()?);
-        self.terminal.show(canvas.cells, self.app.title())?;
-        // Drawing can settle a selection, and so change what is wanted.
-        Ok(if self.app.want() == self.asked { self.app.shelf_life(now) } else { Duration::ZERO })
     }
 
     fn take(&mut self, message: Message) -> io::Result<()> {
@@ -134,7 +115,8 @@ impl Runtime {
                 return Err(io::Error::other("the dashboard failed; no run was affected"));
             }
         }
-        let outcome = self.app.take_effects().into_iter().try_for_each(|effect| self.apply(effect));
+        let effects = std::mem::take(&mut self.app.effects);
+        let outcome = effects.into_iter().try_for_each(|effect| self.apply(effect));
         drop(turn);
         outcome
     }
@@ -163,11 +145,9 @@ impl Runtime {
                 outcome.unwrap_or_else(|why| self.app.report(Report::Failed(why.into())));
             }
             Effect::Perform(deed) => {
-                let (home, outbox) = (self.home.clone(), self.outbox.clone());
+                let (home, report) = (self.home.clone(), sender(&self.outbox, Message::Report));
                 self.deeds.retain(|deed| !deed.is_finished());
-                self.deeds.push(thread::spawn(move || {
-                    drop(outbox.send(Message::Report(perform(&home, deed))))
-                }));
+                self.deeds.push(thread::spawn(move || report(perform(&home, deed))));
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ratatui::style::{Color, Modifier, Style};
 
-use crate::view::Mark;
+use super::text::Ink;
 
 pub const BUILT_IN: [(&str, &str); 5] = [
     ("default", include_str!("../../themes/default.toml")),
@@ -14,6 +14,17 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     ("high-contrast", include_str!("../../themes/high-contrast.toml")),
     ("colorblind", include_str!("../../themes/colorblind.toml")),
 ];
+
+/// For a terminal without colour, whatever the theme.
+const MONOCHROME: &str = r#"
+    dim = "dim"
+    border = "dim"
+    heading = "bold"
+    accent = "bold"
+    failed = "bold"
+    selection = "reversed"
+    found = "bold underlined"
+"#;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ThemeError {
@@ -61,21 +72,7 @@ impl Depth {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Theme {
-    pub text: Style,
-    pub dim: Style,
-    pub heading: Style,
-    pub accent: Style,
-    pub border: Style,
-    pub focus: Style,
-    pub selection: Style,
-    pub found: Style,
-    pub code: Style,
-    pub active: Style,
-    pub waiting: Style,
-    pub done: Style,
-    pub failed: Style,
-}
+pub struct Theme(BTreeMap<Ink, Style>);
 
 impl Theme {
     /// The user's `<dir>/<name>.toml`, else the built-in theme of that name.
@@ -97,51 +94,19 @@ impl Theme {
     }
 
     pub fn monochrome() -> Self {
-        let plain = Style::new();
-        Self {
-            dim: plain.dim(),
-            border: plain.dim(),
-            heading: plain.bold(),
-            accent: plain.bold(),
-            failed: plain.bold(),
-            selection: plain.reversed(),
-            found: plain.bold().underlined(),
-            ..Self::default()
-        }
+        Self::default().with(MONOCHROME, Depth::None).unwrap_or_default()
     }
 
-    pub fn of(&self, mark: Mark) -> Style {
-        match mark {
-            Mark::Pending | Mark::Skipped | Mark::Blocked => self.dim,
-            Mark::Active | Mark::Again | Mark::Moved => self.active,
-            Mark::Waiting | Mark::Warning | Mark::Partial => self.waiting,
-            Mark::Done => self.done,
-            Mark::Failed => self.failed,
-            Mark::Note => self.code,
-        }
+    pub fn style(&self, ink: Ink) -> Style {
+        self.0.get(&ink).copied().unwrap_or_default()
     }
 
     fn with(mut self, source: &str, depth: Depth) -> Result<Self, String> {
-        let entries: BTreeMap<String, String> =
-            toml::from_str(source).map_err(|error| error.to_string())?;
-        for (role, words) in entries {
-            let slot = match &*role {
-                "text" => &mut self.text,
-                "dim" => &mut self.dim,
-                "heading" => &mut self.heading,
-                "accent" => &mut self.accent,
-                "border" => &mut self.border,
-                "focus" => &mut self.focus,
-                "selection" => &mut self.selection,
-                "found" => &mut self.found,
-                "code" => &mut self.code,
-                "active" => &mut self.active,
-                "waiting" => &mut self.waiting,
-                "done" => &mut self.done,
-                "failed" => &mut self.failed,
-                _ => return Err(format!("{role:?} is not a role; docs/dashboard.md lists them")),
-            };
-            *slot = parse_style(&words, depth).map_err(|problem| format!("{role}: {problem}"))?;
+        let entries: BTreeMap<Ink, String> = toml::from_str(source).map_err(|it| it.to_string())?;
+        for (ink, words) in entries {
+            let style =
+                parse_style(&words, depth).map_err(|problem| format!("{ink}: {problem}"))?;
+            self.0.insert(ink, style);
         }
         Ok(self)
     }
@@ -211,11 +176,16 @@ mod tests {
         let file = dir.path().join("dark.toml");
         std::fs::write(&file, "\u{feff}done = \"bold blue on 17\"\r\n\r\n").unwrap();
         let theme = Theme::load("dark", dir.path(), Depth::Rgb).unwrap();
-        assert_eq!(theme.done, Style::new().bold().blue().bg(Color::Indexed(17)));
-        assert_eq!(theme.failed.fg, Some(Color::Red));
+        assert_eq!(theme.style(Ink::Done), Style::new().bold().blue().bg(Color::Indexed(17)));
+        assert_eq!(theme.style(Ink::Failed).fg, Some(Color::Red));
 
         std::fs::write(&file, "done = \"blew\"").unwrap();
         let error = Theme::load("dark", dir.path(), Depth::Rgb).unwrap_err().to_string();
         assert!(error.contains("dark.toml: done: \"blew\" is not a colour"), "{error}");
+
+        std::fs::write(&file, "dome = \"blue\"").unwrap();
+        let error = Theme::load("dark", dir.path(), Depth::Rgb).unwrap_err().to_string();
+        assert!(error.contains("`dome`") && error.contains("`done`"), "{error}");
+        assert_eq!(Theme::monochrome().style(Ink::Selection), Style::new().reversed());
     }
 }

@@ -2,9 +2,12 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::{Commands, Need, Observed, Row, RunView, Spend};
+use super::story::LATEST_EVENTS;
+use super::units::last;
+use super::{Commands, Need, Observed, Row, RunView, Spend, StepView};
+use crate::run::Record;
 
 const SCHEMA_VERSION: &str = "bullswarm.workflow.dashboard.v1";
 
@@ -41,15 +44,24 @@ impl RunList {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RunDocument {
+pub struct RunDocument<'a> {
     schema_version: &'static str,
     action: &'static str,
     #[serde(flatten)]
     pub view: RunView,
+    #[serde(serialize_with = "one_at_a_time")]
+    steps: &'a Observed,
+    events: &'a [Record],
 }
 
-impl RunDocument {
-    pub fn new(seen: &Observed, commands: &Commands) -> Self {
-        Self { schema_version: SCHEMA_VERSION, action: "show", view: RunView::new(seen, commands) }
+impl<'a> RunDocument<'a> {
+    pub fn new(seen: &'a Observed, commands: &Commands) -> Self {
+        let (view, events) =
+            (RunView::new(seen, commands), last(seen.story.records(), LATEST_EVENTS));
+        Self { schema_version: SCHEMA_VERSION, action: "show", view, steps: seen, events }
     }
+}
+
+fn one_at_a_time<S: Serializer>(seen: &Observed, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(seen.story.nodes().map(|node| StepView::new(seen, node)))
 }

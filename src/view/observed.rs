@@ -65,6 +65,18 @@ impl Observed {
         }
     }
 
+    /// A copy for another thread to draw from: see [`Story::latest`].
+    pub fn latest(&self) -> Self {
+        Self {
+            dir: self.dir.clone(),
+            story: self.story.latest(),
+            kernel_stderr: self.kernel_stderr.clone(),
+            activity: self.activity.clone(),
+            damage: self.damage.clone(),
+            ..*self
+        }
+    }
+
     pub fn standing(&self) -> Standing {
         let run = self.run();
         match run.status {
@@ -145,9 +157,8 @@ impl Standing {
 
     pub fn mark(self) -> Mark {
         match self {
-            Self::Queued | Self::Planning | Self::Running | Self::Pausing | Self::Stopping => {
-                Mark::Active
-            }
+            Self::Queued | Self::Planning | Self::Running => Mark::Active,
+            Self::Pausing | Self::Stopping => Mark::Active,
             Self::Waiting | Self::Paused => Mark::Waiting,
             Self::Completed => Mark::Done,
             Self::Partial => Mark::Partial,

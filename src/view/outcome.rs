@@ -1,6 +1,8 @@
 //! How one node stands, in a mark and a few words.
 
-use super::units::{clock, count, dotted};
+use serde::Serialize;
+
+use super::units::{Words, clock, count, dotted};
 use super::{Mark, Observed, Proof};
 use crate::run::{
     Attempt, Body, Changes, EvidenceStatus, Node, Release, RequirementStatus, Role, Run, Status,
@@ -10,10 +12,12 @@ use crate::run::{
 /// Names beyond these are only counted.
 const NAMES_SHOWN: usize = 3;
 
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Outcome {
     pub mark: Mark,
     /// What happened to it: `finished`, `failed`, `returned early`.
     pub verb: String,
+    /// Its proof, its failure, or what it waits for.
     pub note: String,
 }
 
@@ -28,9 +32,7 @@ impl Outcome {
             (Status::Succeeded, Body::Step(step)) => Self::of_success(run, node, step),
             (Status::Pending | Status::Interrupted, _) => said(waits_for(run, node)),
             (Status::Waiting, Body::Step(step)) => said(match &step.asleep {
-                Some((until, why)) => {
-                    dotted([&format!("until {}", clock(*until, node.since)), &**why])
-                }
+                Some((until, why)) => dotted!(format!("until {}", clock(*until, node.since)), why),
                 None => String::new(),
             }),
             (Status::Waiting, Body::Gate(gate)) => {
@@ -46,14 +48,30 @@ impl Outcome {
                     _ => said(round),
                 }
             }
-            _ => {
-                said(node.failure.as_ref().map_or_else(String::new, |failure| match node.status {
-                    Status::Failed => {
-                        format!("{}: {}", failure.kind, Text::line(&failure.message, 500))
-                    }
-                    _ => Text::line(&failure.message, 500).to_string(),
-                }))
-            }
+            (status, _) => said(match &node.failure {
+                Some(it) if status == Status::Failed => {
+                    format!("{}: {}", it.kind, Text::line(&it.message, 500))
+                }
+                Some(it) => Text::line(&it.message, 500).to_string(),
+                None => String::new(),
+            }),
+        }
+    }
+
+    /// Like [`Outcome::of`], but it also knows of a dead kernel.
+    pub fn observed(seen: &Observed, node: &Node) -> Self {
+        let recorded = Self::of(seen.run(), node);
+        match seen.status_of(node) {
+            status if status == node.status => recorded,
+            status => Self::new(status.into(), &status.to_string(), recorded.note),
+        }
+    }
+
+    /// The verb and the note, without a verb that the mark already says.
+    pub fn summary(&self) -> String {
+        match &*self.verb {
+            "finished" | "pending" | "failed" if !self.note.is_empty() => self.note.clone(),
+            verb => dotted!(verb, self.note),
         }
     }
 
@@ -62,22 +80,11 @@ impl Outcome {
         format!("{} {subject} {}", self.mark.symbol(), dotted([&self.verb, &self.note]))
     }
 
-    /// The mark alone, which also knows of a dead kernel.
-    pub fn mark_of(seen: &Observed, node: &Node) -> Mark {
-        match seen.status_of(node) {
-            Status::Succeeded => Self::of(seen.run(), node).mark,
-            status => status.into(),
-        }
-    }
-
     /// A step can run well and still bring bad news, so the two are said apart.
     fn of_success(run: &Run, node: &Node, step: &StepRun) -> Self {
         if let Some(acceptance) = &step.acceptance {
-            return Self::new(
-                Mark::Done,
-                "accepted by choice",
-                format!("\"{}\"", acceptance.reason),
-            );
+            let reason = format!("\"{}\"", acceptance.reason);
+            return Self::new(Mark::Done, "accepted by choice", reason);
         }
         if let Some(why) = step.skipped() {
             return Self::new(Mark::Skipped, "skipped", &**why);
@@ -100,19 +107,18 @@ impl Outcome {
         let verdicts = verdicts(run, node);
         if let Some(against) = verdicts.iter().find(|it| it.status != RequirementStatus::Passed) {
             let why = against.concerns.iter().chain(&against.evidence).next();
-            let why = why.map(|why| Text::first_line(why, 300)).unwrap_or_default();
+            let why = why.map(|why| Text::first_line(why, 300));
             let word = match against.status {
                 RequirementStatus::Failed => "verdict produced: rejected",
                 _ => "verdict produced: undecided",
             };
-            return Self::new(Mark::Failed, "finished", dotted([word, &why]));
+            return Self::new(Mark::Failed, "finished", dotted!(word, why));
         }
         if let Some(attempt) = attempt.filter(|it| !it.checks_passed()) {
             let failed = attempt.evidence().iter().find(|it| it.status == EvidenceStatus::Failed);
             let exit = || Some(format!("exit {}", attempt.worked()?.exit_code?));
             let why = failed.and_then(|it| Some(it.why.as_ref()?.to_string())).or_else(exit);
-            let note = dotted(["its check failed", &why.unwrap_or_default(), &changed]);
-            return Self::new(Mark::Failed, "finished", note);
+            return Self::new(Mark::Failed, "finished", dotted!("its check failed", why, changed));
         }
         let backing = match verdicts.iter().any(|it| it.reviewer.is_some()) {
             true => "verdict produced: passed".to_owned(),
@@ -143,12 +149,12 @@ pub fn diff_stat(changes: &Changes) -> String {
 }
 
 /// `a, b, c and 4 more`.
-pub fn some_names<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    let names: Vec<_> = names.collect();
-    let shown = names[..names.len().min(NAMES_SHOWN)].join(", ");
-    match names.len().saturating_sub(NAMES_SHOWN) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
+pub fn some_names(names: impl IntoIterator<Item: Words>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(NAMES_SHOWN).map(|it| it.words().to_owned()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 

@@ -102,7 +102,7 @@ impl PhaseView {
 
     fn new(seen: &Observed, name: &Text, members: &[Index]) -> Self {
         let nodes = || members.iter().map(|&index| &seen.run().nodes()[index]);
-        let marks: Vec<_> = nodes().map(|node| Outcome::mark_of(seen, node)).collect();
+        let marks: Vec<_> = nodes().map(|node| Outcome::observed(seen, node).mark).collect();
         let first_of = [Mark::Active, Mark::Waiting, Mark::Failed, Mark::Blocked, Mark::Pending];
         let mark = first_of.into_iter().find(|mark| marks.contains(mark)).unwrap_or(Mark::Done);
         let (steps_ok, steps_total) = progress(nodes());

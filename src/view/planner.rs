@@ -88,7 +88,7 @@ fn doing(
             ("planning", Mark::Active, "Reading the results and deciding what is left.".into())
         }
         Some((Status::Failed | Status::Interrupted, turn)) => {
-            ("stopped", Mark::Failed, format!("Its turn ended early: {}.", turn.summary()))
+            ("stopped", Mark::Failed, format!("Its turn ended early: {}.", turn.outcome.summary()))
         }
         _ if seen.standing().is_finished() => ("done", Mark::Done, "The run has ended.".into()),
         _ if run.decisions.is_empty() => {

@@ -115,10 +115,14 @@ impl Row {
         self.ongoing || (self.status == Standing::Interrupted && self.origin == Origin::Native)
     }
 
+    /// When its needs leave the queue. Those of a run that has not ended never do.
+    pub fn queued_until(&self) -> Option<Timestamp> {
+        self.finished_at?.checked_add(HANDBACK_WINDOW).ok()
+    }
+
     /// What it adds to the needs-you queue.
     pub fn pressing_needs(&self, now: Timestamp) -> &[Need] {
-        let is_recent = self.finished_at.is_none_or(|at| now.duration_since(at) < HANDBACK_WINDOW);
-        if is_recent { &self.needs_you } else { &[] }
+        if self.queued_until().is_none_or(|until| now < until) { &self.needs_you } else { &[] }
     }
 
     /// The goal on one line.

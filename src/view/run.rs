@@ -1,18 +1,16 @@
-//! Everything that is shown of one run.
+//! One run as a whole. A [`StepView`](super::StepView) is made only for a step that is shown.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Commands, Mark, Moment, Observed, PhaseView, PlannerView, Row, StepView, Track};
+use super::{Commands, Mark, Moment, Observed, Outcome, PhaseView, PlannerView, Row, Track};
 use crate::program::{Effort, Id};
 use crate::run::{
-    Activity, Attempt, Entry, Node, Record, RequirementStatus, Role, SavePoint, Settings, Status,
+    Activity, Attempt, Entry, Node, RequirementStatus, Role, Run, SavePoint, Settings, Status,
     StepRun, Text, Verdict,
 };
-
-const EVENTS_SHOWN: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,8 +25,6 @@ pub struct RunView {
     pub live: Vec<Live>,
     /// Planned work. None of it is evidence of anything.
     pub next: Vec<Upcoming>,
-    /// In the order of the phases.
-    pub steps: Vec<StepView>,
     pub requirements: Vec<RequirementView>,
     pub schedule: Vec<Track>,
     /// Points to `workflow history`, when that has something to tell.
@@ -39,7 +35,6 @@ pub struct RunView {
     pub workdir: String,
     /// The workspace before the first writer and after the last.
     pub save_points: Option<(SavePoint, SavePoint)>,
-    pub events: Vec<Record>,
 }
 
 /// A step that is running now.
@@ -83,42 +78,17 @@ pub struct RequirementView {
 
 impl RunView {
     pub fn new(seen: &Observed, commands: &Commands) -> Self {
-        let (run, story) = (seen.run(), &seen.story);
-        let nodes = story.phases().iter().flat_map(|(_, nodes)| nodes);
-        let steps: Vec<_> = nodes.map(|&index| StepView::new(seen, &run.nodes()[index])).collect();
-        let is_to_come = |step: &&StepView| {
-            step.status.is_open() && step.status != Status::Running && !run.status.is_finished()
-        };
-        let next = steps
-            .iter()
-            .filter(is_to_come)
-            .filter(|it| it.kind != "loop" || it.status == Status::Waiting);
-        let next = next.map(|step| Upcoming {
-            action_id: step.id.clone(),
-            mark: step.mark,
-            waits_for: step.summary().into(),
-        });
+        let run = seen.run();
+        let timeline = seen.story.moments_after(0).iter().filter(|it| it.is_on_timeline());
         let live = run.active().filter(|_| seen.has_kernel());
-        let attempts = || run.steps().flat_map(|(_, step)| &step.attempts);
-        let first = attempts().filter(|it| it.before.is_some()).min_by_key(|it| it.sequence);
-        let last =
-            attempts().filter_map(|it| Some((it.finished_at, it.receipt.as_ref()?.after.clone()?)));
-        let last = run.last_seen.clone().or_else(|| last.max().map(|it| it.1));
-        let records = story.records();
         Self {
             row: Row::new(seen).with_commands(commands),
             sequence: run.sequence(),
             planner: PlannerView::new(seen),
             phases: PhaseView::all(seen),
-            timeline: story
-                .moments_after(0)
-                .iter()
-                .filter(|it| it.is_on_timeline())
-                .cloned()
-                .collect(),
+            timeline: timeline.cloned().collect(),
             live: live.map(|(node, step, attempt)| Live::new(seen, node, step, attempt)).collect(),
-            next: next.collect(),
-            steps,
+            next: seen.story.nodes().filter_map(|node| Upcoming::of(seen, node)).collect(),
             requirements: run.ledger.iter().map(RequirementView::new).collect(),
             schedule: Track::all(seen),
             history: super::report::breadcrumb(run, commands),
@@ -126,22 +96,32 @@ impl RunView {
             revision: run.revision,
             settings: run.settings().clone(),
             workdir: run.workdir().display().to_string(),
-            save_points: first.and_then(|it| it.before.clone()).zip(last),
-            events: records[records.len().saturating_sub(EVENTS_SHOWN)..].to_vec(),
+            save_points: save_points(run),
         }
     }
+}
 
-    /// Each phase, with its steps.
-    pub fn steps_by_phase(&self) -> impl Iterator<Item = (&PhaseView, &[StepView])> {
-        let mut rest = &self.steps[..];
-        self.phases
-            .iter()
-            .filter_map(move |phase| Some((phase, rest.split_off(..phase.steps.len())?)))
-    }
+fn save_points(run: &Run) -> Option<(SavePoint, SavePoint)> {
+    let attempts = || run.steps().flat_map(|(_, step)| &step.attempts);
+    let (_, first) = attempts().filter_map(|it| Some((it.sequence, it.before.as_ref()?))).min()?;
+    let ends =
+        attempts().filter_map(|it| Some((it.finished_at, it.receipt.as_ref()?.after.as_ref()?)));
+    let last = run.last_seen.as_ref().or_else(|| Some(ends.max()?.1))?;
+    Some((first.clone(), last.clone()))
+}
 
-    /// A step, a gate, a loop or one of the planner's turns.
-    pub fn step(&self, id: &str) -> Option<&StepView> {
-        self.steps.iter().chain(&self.planner.turns).find(|step| &*step.id == id)
+impl Upcoming {
+    fn of(seen: &Observed, node: &Node) -> Option<Self> {
+        let is_to_come = match seen.status_of(node) {
+            Status::Waiting => true,
+            Status::Pending | Status::Interrupted => node.looping().is_none(),
+            _ => false,
+        };
+        (is_to_come && !seen.run().status.is_finished()).then(|| {
+            let outcome = Outcome::observed(seen, node);
+            let waits_for = outcome.summary().into();
+            Self { action_id: node.id.clone(), mark: outcome.mark, waits_for }
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What was spent, by day, pool, model and project. Unknown is counted, never added as zero.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -101,10 +101,45 @@ impl Spend {
             total,
             by_day: by(&|_, it| zone.to_datetime(it.at).date().to_string()),
             by_pool: largest_first(by(&|_, it| it.pool.to_string())),
-            by_model: largest_first(by(&|_, it| {
-                it.model.as_deref().unwrap_or("unknown model").into()
-            })),
-            by_project: largest_first(by(&|row, _| row.project().into())),
+            by_model: largest_first(by(&|_, it| model(it).into())),
+            by_project: largest_first(shortened(by(&|row, _| row.cwd.to_string()))),
         }
+    }
+}
+
+fn model(spent: &Spent) -> &str {
+    spent.model.as_deref().unwrap_or("unknown model")
+}
+
+/// Names each project by as little of its path as tells it from the others.
+fn shortened(mut projects: Vec<Share>) -> Vec<Share> {
+    let tails = |path: &str| -> Vec<String> {
+        path.rmatch_indices('/').map(|(at, _)| path[at + 1..].to_owned()).collect()
+    };
+    let mut uses: HashMap<String, usize> = HashMap::new();
+    for tail in projects.iter().flat_map(|project| tails(&project.name)) {
+        *uses.entry(tail).or_default() += 1;
+    }
+    for Share { name, .. } in &mut projects {
+        if let Some(tail) = tails(name).into_iter().find(|it| uses[it] == 1 && !it.is_empty()) {
+            *name = tail;
+        }
+    }
+    projects
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn projects_that_share_a_directory_name_stay_apart() {
+        let amount = Amount { known_usd: Some(1.0), attempts: 1, ..Amount::default() };
+        let spent = Spent { at: Timestamp::default(), pool: "north".into(), model: None, amount };
+        let rows = ["/work/api", "/home/me/api", "/api", "/work/site", "/work/api"]
+            .map(|cwd| Row { cwd: cwd.into(), spent: vec![spent.clone()], ..Row::default() });
+        let projects = Spend::new(rows.iter(), &TimeZone::UTC).by_project;
+        let shown: Vec<_> = projects.iter().map(|it| (&*it.name, it.amount.attempts)).collect();
+        assert_eq!(shown, [("work/api", 2), ("site", 1), ("me/api", 1), ("/api", 1)]);
     }
 }

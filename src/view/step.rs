@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::outcome::verdicts;
-use super::units::dotted;
-use super::{Mark, Observed, Outcome, Proof};
+use super::units::last;
+use super::{Observed, Outcome, Proof};
 use crate::program::{Effort, Id, Lane};
 use crate::run::{
     Attempt, Changes, EvidenceStatus, Failure, Judgement, Node, Pick, Rollup, SavePoint, Status,
@@ -26,11 +26,8 @@ pub struct StepView {
     pub kind: &'static str,
     pub label: Option<Text>,
     pub status: Status,
-    pub mark: Mark,
-    /// What happened to it, in a word or three.
-    pub verb: String,
-    /// Its proof, its failure, or what it waits for.
-    pub note: Text,
+    #[serde(flatten)]
+    pub outcome: Outcome,
     pub since: Timestamp,
     pub lane: Option<Lane>,
     pub effort: Option<Effort>,
@@ -48,21 +45,17 @@ pub struct StepView {
 
 impl StepView {
     pub fn new(seen: &Observed, node: &Node) -> Self {
-        let (run, status, step) = (seen.run(), seen.status_of(node), node.step());
-        let outcome = Outcome::of(run, node);
+        let (run, step) = (seen.run(), node.step());
         let attempts = step.map_or(&[][..], |step| &step.attempts);
         let mut usage = Rollup::default();
         attempts.iter().filter_map(Attempt::usage).for_each(|it| usage.add(it, 0.0));
         let id_of = |index: &usize| run.nodes()[*index].id.clone();
-        let is_as_recorded = status == node.status;
         Self {
             id: node.id.clone(),
             kind: node.kind(),
             label: step.and_then(|step| step.def.label.as_deref()).map(|it| Text::line(it, 200)),
-            status,
-            mark: if is_as_recorded { outcome.mark } else { status.into() },
-            verb: if is_as_recorded { outcome.verb } else { status.to_string() },
-            note: outcome.note.into(),
+            status: seen.status_of(node),
+            outcome: Outcome::observed(seen, node),
             since: node.since,
             lane: step.map(|step| step.def.lane),
             effort: step.map(|step| step.def.effort()),
@@ -75,13 +68,6 @@ impl StepView {
             money: usage.money(),
             attempts: attempts.iter().map(|it| AttemptView::new(seen, node, it)).collect(),
         }
-    }
-
-    /// The verb and the note, without a verb that the mark already says.
-    pub fn summary(&self) -> String {
-        let is_plain =
-            matches!(&*self.verb, "finished" | "pending" | "failed") && !self.note.is_empty();
-        dotted([if is_plain { "" } else { &self.verb }, &self.note])
     }
 }
 
@@ -154,5 +140,5 @@ pub fn check_output(attempt: &Attempt) -> Vec<Text> {
     let failed = attempt.evidence().iter().find(|it| it.status == EvidenceStatus::Failed);
     let lines = failed.into_iter().flat_map(|it| it.tail.lines());
     let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(OUTPUT_LINES)..].iter().map(|it| Text::line(it, 300)).collect()
+    last(&lines, OUTPUT_LINES).iter().map(|it| Text::line(it, 300)).collect()
 }

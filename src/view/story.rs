@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::units::{dotted, duration};
+use super::units::{dotted, duration, last};
 use super::{Mark, Phases, narrate};
 use crate::program::Id;
-use crate::run::{Event, Record, Run, Text};
+use crate::run::{Event, Node, Record, Run, Text};
+
+pub(super) const LATEST_EVENTS: usize = 200;
 
 /// Who is told of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -49,8 +51,8 @@ pub struct Moment {
 
 impl Moment {
     pub fn line(&self) -> String {
-        let took = self.duration_sec.map(duration).unwrap_or_default();
-        format!("{} {}", self.mark.symbol(), dotted([&*self.headline, &self.note, &took]))
+        let took = self.duration_sec.map(duration);
+        format!("{} {}", self.mark.symbol(), dotted!(self.headline, self.note, took))
     }
 
     /// The timeline leaves out what Live, or a neighbouring line, already says.
@@ -65,8 +67,9 @@ impl Moment {
 
 #[derive(Clone, Debug, Default)]
 pub struct Story {
-    run: Run,
-    phases: Phases,
+    /// Shared with [`Story::latest`], and copied only if an event comes while that is held.
+    run: Arc<Run>,
+    phases: Arc<Phases>,
     records: Vec<Record>,
     moments: Vec<Arc<Moment>>,
 }
@@ -74,7 +77,7 @@ pub struct Story {
 impl Story {
     /// Each event is worded at once, so that later ones never change what it said.
     pub fn push(&mut self, record: Record) {
-        self.run.apply(&record);
+        Arc::make_mut(&mut self.run).apply(&record);
         if matches!(
             record.event,
             Event::RunStarted(_)
@@ -82,10 +85,16 @@ impl Story {
                 | Event::PlannerFinished(_)
                 | Event::StepExpanded { .. }
         ) {
-            self.phases = Phases::of(&self.run);
+            self.phases = Phases::of(&self.run).into();
         }
         self.moments.extend(narrate(&self.run, &self.phases, &record).map(Arc::new));
         self.records.push(record);
+    }
+
+    /// The same run with only its latest events. It costs the same at any size.
+    pub fn latest(&self) -> Self {
+        let records = last(&self.records, LATEST_EVENTS).to_vec();
+        Self { run: self.run.clone(), phases: self.phases.clone(), records, moments: Vec::new() }
     }
 
     pub fn run(&self) -> &Run {
@@ -94,6 +103,11 @@ impl Story {
 
     pub fn phases(&self) -> &Phases {
         &self.phases
+    }
+
+    /// The steps, gates and loops, in the order of the phases.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.phases.iter().flat_map(|(_, nodes)| nodes).map(|&index| &self.run.nodes()[index])
     }
 
     pub fn records(&self) -> &[Record] {

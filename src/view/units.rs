@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::program::Id;
+use crate::run::Text;
 pub use crate::run::count;
 
 /// `44s`, `4m12s`, `2h05m`, `3d4h`.
@@ -48,6 +50,10 @@ pub fn short_number(count: u64) -> String {
     }
 }
 
+pub fn tokens(count: u64) -> String {
+    format!("{} tokens", short_number(count))
+}
+
 /// Joins the parts that aren't empty with a middle dot.
 pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     let mut joined = String::new();
@@ -58,6 +64,47 @@ pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
         joined.push_str(part.as_ref());
     }
     joined
+}
+
+/// [`dotted`] for parts of any kinds of [`Words`].
+macro_rules! dotted_words {
+    ($($part:expr),+ $(,)?) => {
+        $crate::view::units::dotted([$($crate::view::units::Words::words(&$part)),+])
+    };
+}
+pub(crate) use dotted_words as dotted;
+
+/// Any kind of text. Absent text reads as empty.
+pub trait Words {
+    fn words(&self) -> &str;
+}
+
+macro_rules! words_by_deref {
+    ($($kind:ty),+) => {$(
+        impl Words for $kind {
+            fn words(&self) -> &str {
+                self
+            }
+        }
+    )+};
+}
+words_by_deref!(str, String, Text, Id);
+
+impl<T: Words + ?Sized> Words for &T {
+    fn words(&self) -> &str {
+        T::words(self)
+    }
+}
+
+impl<T: Words> Words for Option<T> {
+    fn words(&self) -> &str {
+        self.as_ref().map_or("", T::words)
+    }
+}
+
+/// The last `count` of `items`.
+pub fn last<T>(items: &[T], count: usize) -> &[T] {
+    &items[items.len().saturating_sub(count)..]
 }
 
 #[cfg(test)]

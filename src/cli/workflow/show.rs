@@ -3,16 +3,16 @@
 use crate::cli::{Context, Exit, Outcome, commands};
 use crate::store;
 use crate::view::units::{dotted, elapsed};
-use crate::view::{RunDocument, RunView};
+use crate::view::{Observed, RunDocument, RunView, StepView};
 
 pub fn run(cx: &Context, run: &str) -> Outcome {
     let seen = cx.load(run)?.seen;
     let document = RunDocument::new(&seen, commands());
-    cx.out.reply(&document, || lines(&document.view).join("\n"))?;
+    cx.out.reply(&document, || lines(&seen, &document.view).join("\n"))?;
     Ok(Exit::success_if(seen.damage.is_none()))
 }
 
-fn lines(view: &RunView) -> Vec<String> {
+fn lines(seen: &Observed, view: &RunView) -> Vec<String> {
     let row = &view.row;
     let took = elapsed(row.started_at, row.until(store::now()));
     let steps = format!("{}/{} steps", row.steps_ok, row.steps_total);
@@ -30,11 +30,11 @@ fn lines(view: &RunView) -> Vec<String> {
     let mut section = |title: &str, items: Vec<String>| {
         lines.extend((!items.is_empty()).then(|| format!("\n{title}\n  {}", items.join("\n  "))));
     };
-    for (phase, steps) in view.steps_by_phase() {
-        let steps = steps.into_iter().map(|step| {
-            let pool = step.attempts.last().and_then(|attempt| attempt.pool.as_deref());
-            let about = dotted([&step.id, &*step.summary(), pool.unwrap_or_default()]);
-            format!("{} {about}", step.mark.symbol())
+    for phase in &view.phases {
+        let steps = phase.steps.iter().filter_map(|id| seen.run().node(id)).map(|node| {
+            let StepView { id, outcome, attempts, .. } = StepView::new(seen, node);
+            let pool = attempts.last().map(|attempt| &attempt.pool);
+            format!("{} {}", outcome.mark.symbol(), dotted!(id, outcome.summary(), pool))
         });
         section(&phase.name, steps.collect());
     }

@@ -6,8 +6,7 @@ use crate::control;
 use crate::program::Id;
 use crate::run::{Caps, Request, Text};
 use crate::tui::keys::Action;
-use crate::tui::pages::Focus;
-use crate::tui::scene::Scene;
+use crate::tui::ui::{Focus, Scene};
 use crate::view::{BLANK, Commands, Origin, Standing, rerun_elsewhere};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,9 +53,8 @@ impl Deed {
     pub fn of(action: Action, scene: &Scene, focus: &Focus) -> Option<Result<Self, Text>> {
         let deed = match action {
             Action::NewGoal => {
-                let cwd =
-                    focus.run.as_ref().and_then(|run| scene.data.row(run)).map(|row| &*row.cwd);
-                Ok(Self::Launch { goal: String::new(), cwd: cwd.unwrap_or(".").into() })
+                let row = focus.run.as_ref().and_then(|run| scene.data.listing.row(run));
+                Ok(Self::Launch { goal: String::new(), cwd: row.map_or(".", |it| &it.cwd).into() })
             }
             _ if action.acts() => Self::on_run(action, scene, focus),
             _ => return None,
@@ -74,18 +72,17 @@ impl Deed {
 
     fn on_run(action: Action, scene: &Scene, focus: &Focus) -> Result<Self, Text> {
         let run = focus.run.clone().ok_or("select a run first")?;
-        let shown = scene.data.shown.as_ref().filter(|it| it.view.row.run_id == run);
-        let shown = shown.ok_or("the run is still being read")?;
-        let (view, status) = (&shown.view, shown.view.row.status);
+        let shown = scene.data.shown(Some(&run)).ok_or("the run is still being read")?;
+        let (row, status) = (&shown.view.row, shown.view.row.status);
         // With no step selected, the one that needs the user is meant.
-        let needy = view.row.needs_you.iter().filter_map(|need| need.action_id.as_ref());
-        let mut needy = needy.filter(|id| {
-            view.step(id).is_some_and(|it| (it.kind == "step") != (action == Action::Continue))
-        });
-        let target = focus.step.as_ref().or(needy.next()).and_then(|id| view.step(id));
+        let mut needy = row.needs_you.iter().filter_map(|it| shown.node(it.action_id.as_ref()?));
+        let target = match &focus.step {
+            Some(id) => shown.node(id),
+            None => needy.find(|node| node.step().is_some() != (action == Action::Continue)),
+        };
         let step = || target.map(|step| step.id.clone()).ok_or("select a step first");
         let reason = Text::from(BLANK);
-        let request = match (action, view.row.origin) {
+        let request = match (action, row.origin) {
             _ if status == Standing::Damaged => return Err("the run is damaged".into()),
             (Action::Cancel, Origin::Node) if !status.is_finished() => Request::Cancel,
             (_, Origin::Node | Origin::Legacy) => {
@@ -102,14 +99,10 @@ impl Deed {
             }
             (Action::Continue, _) => {
                 let node = target.ok_or("no gate or loop is waiting")?;
-                Request::Continue {
-                    node: node.id.clone(),
-                    rounds: (node.kind == "loop").then_some(1),
-                }
+                Request::Continue { node: node.id.clone(), rounds: node.looping().map(|_| 1) }
             }
             (Action::Rerun, _) => Request::Rerun { step: step()?, avoid: Vec::new() },
             (Action::RerunElsewhere, _) => shown
-                .run
                 .node(&step()?)
                 .and_then(rerun_elsewhere)
                 .ok_or("no other pool could take it")?,
@@ -125,7 +118,10 @@ impl Deed {
             (Action::Cancel, _) => Request::Cancel,
             _ => return Err("it doesn't apply to a run".into()),
         };
-        control::preview(&shown.run, &request).map_err(|refusal| refusal.why)?;
-        Ok(Self::Ask { run, request })
+        let why_not = match request {
+            Request::Resume { .. } => shown.why_not_resume.clone(),
+            _ => control::preview(shown.seen.run(), &request).err().map(|refusal| refusal.why),
+        };
+        why_not.map_or(Ok(Self::Ask { run, request }), Err)
     }
 }

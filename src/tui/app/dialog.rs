@@ -1,91 +1,55 @@
 //! Asks before acting. A dialog holds its own target, so nothing that moves behind it matters.
 
 use crossterm::event::{Event, KeyCode};
-use ratatui::layout::Rect;
-use tui_input::Input;
 
 use super::deed::Deed;
-use super::field::{Typed, field_line, type_into};
 use crate::run::{Request, Text};
-use crate::tui::canvas::{Canvas, Target, padded, take_bottom};
-use crate::tui::panes::sheet::Sheet;
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, at_most, plain, styled};
-use crate::view::BLANK;
+use crate::tui::text::{Ink, accent};
+use crate::tui::ui::{Field, Intent, Rect, Scene, Sheet, Typed, Ui, padded, take_bottom};
+use crate::view::{BLANK, Row};
 
 const WIDTH: u16 = 76;
 /// The borders and the buttons.
-const FRAME_ROWS: usize = 3;
+const FRAME_ROWS: u16 = 3;
 
 pub struct Dialog {
     deed: Deed,
-    question: String,
-    /// What will happen.
-    about: Vec<Text>,
+    /// What a preview found. It comes first, so that a short screen shows it.
+    findings: Vec<Text>,
     run_name: String,
-    goal: Text,
+    goal: Option<Text>,
     /// With no field, only `y` goes ahead.
-    fields: Vec<(&'static str, Input)>,
+    fields: Vec<(&'static str, Field)>,
     at: usize,
 }
 
-pub enum Verdict {
-    Undecided,
-    No,
-    Yes(Deed),
-}
-
 impl Dialog {
-    pub fn new(deed: Deed, scene: &Scene) -> Self {
-        let row = deed.run().and_then(|run| scene.data.row(run));
-        let run = row.map(|row| row.short_id.to_string()).unwrap_or_default();
-        let blank = |label| vec![(label, Input::default())];
-        let (question, about, fields) = match &deed {
+    pub fn new(deed: Deed, findings: Vec<Text>, scene: &Scene) -> Self {
+        let row = deed.run().and_then(|run| scene.data.listing.row(run));
+        let blank = |label| (label, Field::default());
+        let fields = match &deed {
             Deed::Launch { cwd, .. } => {
                 let cwd = std::path::absolute(cwd).unwrap_or_default().display().to_string();
-                let fields = [blank("Goal"), vec![("In", Input::new(cwd))]].concat();
-                (
-                    "Start a new goal".into(),
-                    "The Workflow Planner plans it, and agents work in that directory.",
-                    fields,
-                )
+                vec![blank("Goal"), ("In", Field(cwd.into()))]
             }
-            Deed::Rewind { step, apply: false, .. } => (
-                format!("Rewind {run} to before {step}"),
-                "Next you will see which files would change.",
-                blank("Reason"),
-            ),
-            Deed::Rewind { step, .. } => (
-                format!("Rewind {run} to before {step}?"),
-                "The present is saved first, so this can be undone.",
-                Vec::new(),
-            ),
-            Deed::Ask { request, .. } => {
-                let (question, about) = wording(request, &run);
-                let fields = match request {
-                    Request::Steer { .. } | Request::Replan { .. } => blank("Message"),
-                    Request::Continue { rounds: Some(_), .. } => blank("Rounds"),
-                    Request::Accept { .. }
-                    | Request::Revalidate { .. }
-                    | Request::Redrive { .. } => blank("Reason"),
-                    _ => Vec::new(),
-                };
-                (question, about, fields)
-            }
+            Deed::Rewind { apply: true, .. } => Vec::new(),
+            Deed::Rewind { .. } => vec![blank("Reason")],
+            Deed::Ask { request, .. } => match request {
+                Request::Steer { .. } | Request::Replan { .. } => vec![blank("Message")],
+                Request::Continue { rounds: Some(_), .. } => vec![blank("Rounds")],
+                Request::Accept { .. } | Request::Revalidate { .. } | Request::Redrive { .. } => {
+                    vec![blank("Reason")]
+                }
+                _ => Vec::new(),
+            },
         };
-        let goal = row.map(|row| row.title()).unwrap_or_default();
-        Self { deed, question, about: vec![about.into()], run_name: run, goal, fields, at: 0 }
-    }
-
-    /// These come first, so that a short screen shows them.
-    pub fn explained(mut self, lines: Vec<Text>) -> Self {
-        self.about.splice(..0, lines);
-        self
+        let run_name = row.map(|row| row.short_id.to_string()).unwrap_or_default();
+        Self { deed, findings, run_name, goal: row.map(Row::title), fields, at: 0 }
     }
 
     /// The deed with the user's words in it. `None` while a field needs more.
     fn filled(&self, stand_in: Option<&str>) -> Option<Deed> {
-        let typed = |place: usize| self.fields.get(place).map(|field| field.1.value().trim());
+        let typed = |place: usize| self.fields.get(place).map(|field| field.1.0.value().trim());
         let words = |place| typed(place).filter(|it| !it.is_empty()).or(stand_in);
         let mut deed = self.deed.clone();
         match &mut deed {
@@ -107,82 +71,88 @@ impl Dialog {
         Some(deed)
     }
 
-    pub fn answer(&mut self, yes: bool) -> Verdict {
-        let is_blank = |field: &(_, Input)| field.1.value().trim().is_empty();
-        match self.filled(None) {
-            _ if !yes => Verdict::No,
-            Some(deed) => Verdict::Yes(deed),
-            None => {
-                self.at = self.fields.iter().position(is_blank).unwrap_or(self.at);
-                Verdict::Undecided
-            }
-        }
+    /// What a yes agrees to. While that is incomplete, the cursor goes to the gap.
+    pub fn confirmed(&mut self) -> Option<Deed> {
+        let is_blank = |field: &(_, Field)| field.1.0.value().trim().is_empty();
+        self.at = self.fields.iter().position(is_blank).unwrap_or(self.at);
+        self.filled(None)
     }
 
-    /// A burst of keys may be a paste that the terminal didn't announce. So `y` counts only alone.
-    pub fn handle(&mut self, event: &Event, is_alone: bool, is_last: bool) -> Verdict {
-        let key = event.as_key_press_event().map(|key| key.code);
-        let count = self.fields.len();
-        let Some((_, input)) = self.fields.get_mut(self.at) else {
-            return match key {
-                Some(KeyCode::Char('y' | 'Y')) if is_alone => self.answer(true),
-                Some(KeyCode::Char(_) | KeyCode::Esc) => Verdict::No,
-                _ => Verdict::Undecided,
+    /// Returns the user's yes or no.
+    /// A burst of keys may be a paste that the terminal didn't announce, so `y` counts only alone.
+    pub fn handle(&mut self, event: &Event, is_alone: bool, is_last: bool) -> Option<bool> {
+        let Some((_, field)) = self.fields.get_mut(self.at) else {
+            return match event.as_key_press_event()?.code {
+                KeyCode::Char('y' | 'Y') if is_alone => Some(true),
+                KeyCode::Char(_) | KeyCode::Esc => Some(false),
+                _ => None,
             };
         };
-        match type_into(input, event, is_last) {
-            Typed::Submitted => return self.answer(true),
-            Typed::Abandoned => return Verdict::No,
-            Typed::Moved(_) => self.at = (self.at + 1) % count,
+        match field.handle(event, is_last) {
+            Typed::Submitted => return Some(true),
+            Typed::Abandoned => return Some(false),
+            Typed::Moved(_) => self.at = (self.at + 1) % self.fields.len(),
             Typed::Edited => {}
         }
-        Verdict::Undecided
+        None
     }
 
-    pub fn draw(&self, scene: &Scene, canvas: &mut Canvas, over: Rect) {
-        let (theme, width) = (scene.theme, over.width.min(WIDTH));
-        let mut sheet = Sheet::new(scene, usize::from(width).saturating_sub(4));
-        sheet.text(&self.question, theme.heading);
-        sheet.text(&Text::line(&self.goal, sheet.width), theme.dim);
-        for (place, (label, input)) in self.fields.iter().enumerate() {
-            if place == 0 {
-                sheet.gap();
-            }
-            let label = styled(format!("{label:<8}"), theme.accent);
-            let room = sheet.width.saturating_sub(label.width());
-            sheet.lines.push(label.then(field_line(input, room, place == self.at)));
-        }
-        sheet.gap();
-        self.about.iter().for_each(|line| sheet.say(line));
-        sheet.gap();
-        let command =
-            self.filled(Some(BLANK)).map(|it| it.command(&scene.look.commands, &self.run_name));
-        sheet.text(&Text::from(command.unwrap_or_default()), theme.dim);
-        sheet.gap();
-
+    pub fn show(&self, ui: &mut Ui, over: Rect) {
+        let (width, room) = (over.width.min(WIDTH), over.height.saturating_sub(FRAME_ROWS).into());
         // Gaps give way before words do, and words that are cut say so.
-        let room = usize::from(over.height).saturating_sub(FRAME_ROWS);
-        if sheet.lines.len() > room {
-            sheet.lines.retain(|line| line.width() > 0);
-        }
-        let lines = at_most(room, sheet.lines, sheet.width);
-        let height = over.height.min((lines.len() + FRAME_ROWS) as u16);
-        let area = Rect::new(
-            over.x + (over.width - width) / 2,
-            over.y + (over.height - height) / 3,
-            width,
-            height,
-        );
-        canvas.bring_forward(scene, area);
+        let lines = ui.scene.sheet(usize::from(width).saturating_sub(4), |sheet| {
+            sheet.at_most(room, |sheet| {
+                self.write(sheet);
+                let is_tight = sheet.lines.len() > room;
+                sheet.lines.retain(|line| !is_tight || line.width() > 0);
+            });
+        });
+        let height = over.height.min(lines.len() as u16 + FRAME_ROWS);
+        let area = Rect::new((over.width - width) / 2, (over.height - height) / 3, width, height);
         let is_destructive =
             matches!(self.deed, Deed::Rewind { .. } | Deed::Ask { request: Request::Cancel, .. });
-        let border = if is_destructive { theme.failed } else { theme.accent };
-        let (body, buttons) = take_bottom(padded(canvas.boxed(scene, area, plain(""), border)), 1);
-        canvas.lines(body, &lines);
+        let pane = ui.float(area, "", if is_destructive { Ink::Failed } else { Ink::Accent });
+        let (body, mut buttons) = take_bottom(padded(pane.area), 1);
+        ui.lines(body, lines);
         let (yes, no) = if self.fields.is_empty() { ("y", "n") } else { ("enter", "esc") };
-        let button = |key, word| styled(key, theme.accent.bold()).plain(word);
-        let rest = canvas.button(buttons, &button(yes, " yes    "), Target::Answer(true));
-        canvas.button(rest, &button(no, " no"), Target::Answer(false));
+        for (key, word, answer) in [(yes, " yes    ", true), (no, " no", false)] {
+            if ui.link(&mut buttons, accent(key).bold() + word) {
+                ui.intent = Some(Intent::Answer(answer));
+            }
+        }
+    }
+
+    fn write(&self, sheet: &mut Sheet) {
+        let run = &self.run_name;
+        let (question, about) = match &self.deed {
+            Deed::Ask { request, .. } => wording(request, run),
+            Deed::Launch { .. } => (
+                "Start a new goal".into(),
+                "The Workflow Planner plans it, and agents work in that directory.",
+            ),
+            Deed::Rewind { step, apply: false, .. } => (
+                format!("Rewind {run} to before {step}"),
+                "Next you will see which files would change.",
+            ),
+            Deed::Rewind { step, .. } => (
+                format!("Rewind {run} to before {step}?"),
+                "The present is saved first, so this can be undone.",
+            ),
+        };
+        sheet.heading(question);
+        self.goal.iter().for_each(|goal| sheet.row(Ink::Dim.on(goal)));
+        sheet.gap();
+        for (place, (label, field)) in self.fields.iter().enumerate() {
+            sheet.row(field.line(accent(format!("{label:<8}")), sheet.width, place == self.at));
+        }
+        sheet.gap();
+        self.findings.iter().for_each(|line| sheet.say(line));
+        sheet.say(about);
+        sheet.gap();
+        let command =
+            self.filled(Some(BLANK)).map(|it| it.command(&sheet.scene.look.commands, run));
+        sheet.text(Ink::Dim, command.map(Text::from));
+        sheet.gap();
     }
 }
 

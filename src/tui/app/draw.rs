@@ -3,110 +3,101 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use ratatui::layout::Rect;
+use ratatui::buffer::Buffer;
 
-use super::field::field_line;
-use super::{App, Overlay, WIDE, chrome};
-use crate::tui::canvas::{Canvas, padded, take_bottom};
+use super::{App, Overlay, chrome};
+use crate::program::Id;
+use crate::tui::data::Data;
 use crate::tui::keys::Action;
-use crate::tui::scene::SPIN_MILLIS;
-use crate::tui::text::{Compose, Styled, hang, plain, styled};
+use crate::tui::pages::Page;
+use crate::tui::text::{accent, mark};
+use crate::tui::ui::{Gesture, Rect, SPIN_MILLIS, Ui, padded, take_bottom};
 use crate::view::Row;
 
+/// From this many columns, panes stand side by side.
+const WIDE: u16 = 100;
 const NOTICE_ROWS: usize = 4;
 
+/// A run's row at the moment shown.
+fn row<'a>(data: &'a Data, run: &Option<Id>) -> Option<&'a Row> {
+    data.shown(run.as_ref()).map(|it| &it.view.row).or_else(|| data.listing.row(run.as_ref()?))
+}
+
 impl App {
-    /// The run that the page belongs to, at the moment shown.
-    fn row(&self) -> Option<&Row> {
-        let (data, run) = (&self.stage.data, self.focus().run.filter(|_| !self.above.is_empty())?);
-        data.view(&run).map(|view| &view.row).or_else(|| data.row(&run))
+    pub fn draw(&mut self, area: Rect) -> Buffer {
+        self.area = area;
+        let mut ui = self.pass(None);
+        ui.settle();
+        ui.cells
     }
 
-    pub fn draw(&mut self, area: Rect) -> Canvas {
-        self.stage.is_wide = area.width >= WIDE;
-        let mut canvas = Canvas::new(area, self.stage.look.theme.text);
-        let body = self.draw_chrome(&mut canvas, area);
-        let level = self.above.last_mut().unwrap_or(&mut self.root);
-        let scene = self.stage.scene(&level.query);
-        level.page.draw(&scene, &mut canvas, body);
-        match &mut self.overlay {
-            Some(Overlay::Dialog(dialog)) => dialog.draw(&scene, &mut canvas, area),
-            Some(Overlay::Palette(palette)) => palette.draw(&scene, &mut canvas, area),
-            Some(Overlay::Find(_)) | None => {}
-        }
-        canvas.settle(scene.look.glyphs);
-        self.targets = std::mem::take(&mut canvas.targets);
-        canvas
-    }
+    /// Returns the frame, and what became of the gesture.
+    pub(super) fn pass(&mut self, mut gesture: Option<Gesture>) -> Ui<'_> {
+        let (area, run) = (self.area, self.top().run.clone());
+        let replayed = self.scene.data.shown(run.as_ref()).cloned();
+        let replayed = replayed.filter(|_| self.scene.data.want.at.is_some());
+        self.scene.now = replayed.as_ref().map_or(self.now, |shown| shown.view.row.updated_at);
+        self.scene.is_wide = area.width >= WIDE;
 
-    /// Returns the room that is left for the page.
-    fn draw_chrome(&self, canvas: &mut Canvas, area: Rect) -> Rect {
-        let scene = self.scene();
-        let crumbs: Vec<_> =
-            [&self.root].into_iter().chain(&self.above).map(|it| it.page.crumb(&scene)).collect();
-        let (mut body, last_row) =
-            take_bottom(chrome::header(&scene, canvas, area, &crumbs, self.row()), 1);
+        let (scene, row) = (&self.scene, row(&self.scene.data, &run));
+        let short_id = row.map_or("", |row| &row.short_id);
+        let crumbs =
+            self.pages.iter().map(|page| page.name.as_deref().unwrap_or(short_id).to_owned());
+        let crumbs: Vec<_> = crumbs.collect();
+        let Page { query, show, .. } = &mut self.pages[crumbs.len() - 1];
+        let mut ui = Ui::new(scene, query, area);
+        // A page that belongs to no run leaves the focus on the one beneath it.
+        ui.focus.run = run.or(self.focus.run.take());
+        ui.gesture = gesture.take_if(|_| matches!(self.overlay, None | Some(Overlay::Find(_))));
 
-        let slash = || styled("/", scene.theme.accent);
-        if let Some(Overlay::Find(input)) = &self.overlay {
-            let typed = field_line(input, usize::from(last_row.width).saturating_sub(3), true);
-            canvas.line(padded(last_row), &slash().then(typed));
-        } else {
-            let lead = match scene.query {
-                "" => Styled::default(),
-                query => {
-                    slash().plain(format!("{query}  ")).then(scene.hint(Action::Back, "clear  "))
-                }
-            };
-            chrome::footer(&scene, canvas, last_row, &lead, &self.hints());
+        let (body, last_row) = take_bottom(chrome::header(&mut ui, area, &crumbs, row), 1);
+        let (width, mut lines) = (padded(area).width.into(), Vec::new());
+        if let Some(shown) = &replayed {
+            lines.push(chrome::scrubber(scene, shown, width));
+            ui.hint(&[Action::Earlier, Action::Later, Action::Back]);
         }
         if let Some(notice) = &self.notice {
-            let lines = hang(
-                scene.mark(notice.mark),
-                plain(notice.text.replace('\n', " ")),
-                padded(body).width.into(),
+            let text = notice.text.replace('\n', " ");
+            lines.extend(
+                scene.sheet(width, |it| {
+                    it.at_most(NOTICE_ROWS, |it| it.hang(mark(notice.mark), text))
+                }),
             );
-            let (rest, own) = take_bottom(body, lines.len().min(NOTICE_ROWS));
-            canvas.lines(padded(own), &lines);
-            body = rest;
         }
-        match scene.data.shown.as_ref().filter(|_| scene.data.want.at.is_some()) {
-            Some(shown) => chrome::scrubber(&scene, canvas, body, shown),
-            None => body,
-        }
-    }
+        let (body, below) = take_bottom(body, lines.len());
+        ui.lines(padded(below), lines);
+        show(&mut ui, body);
+        self.focus.clone_from(&ui.focus);
 
-    /// Only what would work now.
-    fn hints(&self) -> Vec<(Action, &'static str)> {
-        let (scene, focus) = (self.scene(), self.focus());
-        let mut hints = self.top().page.hints(&scene);
-        if scene.data.want.at.is_some() {
-            let replay = [Action::Earlier, Action::Later, Action::Back].map(|it| (it, it.label()));
-            hints.retain(|hint| !replay.contains(hint));
-            hints.splice(..0, replay);
+        match &self.overlay {
+            Some(Overlay::Find(it)) => {
+                ui.lines(padded(last_row), [it.line(accent("/"), width, true)])
+            }
+            _ => chrome::footer(&mut ui, padded(last_row)),
         }
-        hints.retain(|&(action, _)| {
-            self.why_not(action, &focus).is_none()
-                && (action != Action::Back || scene.query.is_empty())
-        });
-        hints
+        ui.gesture = ui.gesture.or(gesture);
+        match &mut self.overlay {
+            Some(Overlay::Dialog(dialog)) => dialog.show(&mut ui, area),
+            Some(Overlay::Palette(palette)) => palette.show(&mut ui, area),
+            Some(Overlay::Find(_)) | None => {}
+        }
+        ui
     }
 
     pub fn title(&self) -> String {
-        let title = match (self.stage.data.queue.len(), self.row()) {
+        let title = match (self.scene.data.listing.needs, row(&self.scene.data, &self.top().run)) {
             (0, None) => "Bullswarm".into(),
             (0, Some(row)) => format!("Bullswarm: {} {}", row.short_id, row.status_words()),
             (needs, _) => format!("Bullswarm: {}", chrome::need_you(needs)),
         };
-        self.stage.look.glyphs.apply(&title).into_owned()
+        self.scene.look.glyphs.apply(&title).into_owned()
     }
 
     /// How long the frame stays right if nothing happens.
     pub fn shelf_life(&self, now: Timestamp) -> Duration {
-        let is_moving = match self.row() {
-            _ if self.stage.data.want.at.is_some() => false,
-            Some(row) => row.status.is_live(),
-            None => self.stage.data.rows.iter().any(|row| row.status.is_live()),
+        let is_moving = match row(&self.scene.data, &self.top().run) {
+            Some(row) => row.status.is_live() && self.replay.is_none(),
+            None => self.scene.data.listing.live > 0,
         };
         // Even at rest, midnight moves the days of the list, and waits grow longer.
         let period = if is_moving { SPIN_MILLIS } else { 60_000 };

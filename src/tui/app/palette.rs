@@ -1,152 +1,120 @@
 //! `:` finds any command or run by a few of its letters.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use crossterm::event::Event;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
-use ratatui::layout::Rect;
-use tui_input::Input;
 
-use super::field::{Typed, field_line, type_into};
-use crate::program::Id;
+use super::commands::why_not;
 use crate::run::Text;
-use crate::tui::canvas::{Canvas, Pane, padded, take_top};
-use crate::tui::keys::{Action, bindings};
-use crate::tui::list::List;
-use crate::tui::pages::Gesture;
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, pad, paragraph, plain, spread, styled};
-use crate::view::Mark;
+use crate::tui::keys::{Action, Binding, bindings};
+use crate::tui::text::{Ink, accent, blank, dim, mark};
+use crate::tui::ui::{Field, Focus, Gesture, Intent, List, Rect, Scene, Sheet, Typed, Ui};
+use crate::view::Row;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Pick {
-    Action(Action),
-    Run(Id),
-}
+const KEY_WIDTH: usize = 7;
 
-struct Entry {
-    pick: Pick,
-    words: String,
-    /// A run's mark.
-    mark: Option<Mark>,
-    /// Why it can't be used now.
-    unavailable: Option<Text>,
+#[derive(Clone)]
+enum Entry {
+    /// With why it can't be used now.
+    Command(&'static Binding, Option<Text>),
+    Run(Arc<Row>),
 }
 
 pub struct Palette {
-    input: Input,
+    field: Field,
     /// As they were when it opened, so that none moves under the user's hand.
     entries: Vec<Entry>,
-    matching: Vec<usize>,
-    list: List<usize>,
+    /// `None` until something is typed.
+    matching: Option<Vec<Entry>>,
+    list: List<Entry>,
 }
 
 impl Palette {
-    pub fn new(scene: &Scene, why_not: impl Fn(Action) -> Option<Text>) -> Self {
+    pub fn new(scene: &Scene, focus: &Focus) -> Self {
         let commands = bindings().filter(|it| !it.action.moves() && it.action != Action::Palette);
-        let mut entries: Vec<_> = commands
-            .map(|it| Entry {
-                pick: Pick::Action(it.action),
-                words: it.help.into(),
-                mark: None,
-                unavailable: why_not(it.action),
-            })
-            .collect();
-        entries.sort_by_key(|entry| entry.unavailable.is_some());
-        entries.extend(scene.data.rows.iter().map(|row| Entry {
-            pick: Pick::Run(row.run_id.clone()),
-            words: format!("{} {}", row.short_id, row.title()),
-            mark: Some(row.status.mark()),
-            unavailable: None,
-        }));
-        let matching = (0..entries.len()).collect();
-        Self { input: Input::default(), entries, matching, list: List::new(Pane::List) }
-    }
-
-    pub fn selected(&self) -> Option<Pick> {
-        Some(self.entries[self.matching[self.list.place(&self.matching)?]].pick.clone())
-    }
-
-    pub fn point(&mut self, gesture: Gesture) {
-        self.list.react(gesture, &self.matching);
+        let mut entries: Vec<_> =
+            commands.map(|it| Entry::Command(it, why_not(it.action, scene, focus))).collect();
+        entries.sort_by_key(|entry| matches!(entry, Entry::Command(_, Some(_))));
+        entries.extend(scene.data.listing.rows().cloned().map(Entry::Run));
+        Self { field: Field::default(), entries, matching: None, list: List::new(Entry::words) }
     }
 
     pub fn handle(&mut self, event: &Event, is_last: bool) -> Typed {
-        let typed = type_into(&mut self.input, event, is_last);
-        match typed {
-            Typed::Moved(forward) => {
-                self.point(Gesture::Key(if forward { Action::Down } else { Action::Up }))
-            }
-            Typed::Edited => self.search(),
-            Typed::Submitted | Typed::Abandoned => {}
+        let typed = self.field.handle(event, is_last);
+        if let Typed::Edited = typed {
+            self.search();
         }
         typed
     }
 
     fn search(&mut self) {
         let pattern =
-            Pattern::parse(self.input.value(), CaseMatching::Ignore, Normalization::Smart);
+            Pattern::parse(self.field.0.value(), CaseMatching::Ignore, Normalization::Smart);
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT), Vec::new());
         let mut score =
             |words: &str| pattern.score(Utf32Str::new(words, &mut buffer), &mut matcher);
-        let mut rank = |entry: &Entry| match entry.pick {
+        let mut rank = |entry: &Entry| match entry {
             // A command's own name counts for more than the words that describe it.
-            Pick::Action(action) => {
-                score(&action.to_string()).map(|it| it * 2).max(score(&entry.words))
+            Entry::Command(it, _) => {
+                score(&it.action.to_string()).map(|it| it * 2).max(score(it.help))
             }
-            Pick::Run(_) => score(&entry.words),
+            Entry::Run(_) => score(&entry.words()),
         };
-        let ranked = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter_map(|(place, it)| Some((Reverse(rank(it)?), place)));
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort();
-        self.matching = ranked.into_iter().map(|it| it.1).collect();
+        let mut ranked: Vec<_> =
+            self.entries.iter().filter_map(|it| Some((rank(it)?, it))).collect();
+        ranked.sort_by_key(|it| Reverse(it.0));
+        self.matching = Some(ranked.into_iter().map(|it| it.1.clone()).collect());
         self.list.release();
     }
 
-    pub fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, over: Rect) {
+    pub fn show(&mut self, ui: &mut Ui, over: Rect) {
+        let entries = self.matching.as_ref().unwrap_or(&self.entries);
         let (width, most) = (over.width.min(84), over.height.min(18));
-        let height = most.min(self.matching.len().min(18) as u16 + 6);
-        let area = Rect::new(
-            over.x + (over.width - width) / 2,
-            over.y + (over.height - most) / 4,
-            width,
-            height,
-        );
-        canvas.bring_forward(scene, area);
-        let inside = canvas.boxed(scene, area, plain("Commands and runs"), scene.theme.accent);
-        let (top, rest) = take_top(inside, 2);
-        let typed = field_line(&self.input, usize::from(top.width).saturating_sub(4), true);
-        canvas.line(padded(top), &styled(": ", scene.theme.accent).then(typed));
-        let item = |place: usize, width, is_selected| {
-            self.entries[self.matching[place]].lines(scene, width, is_selected).into()
-        };
-        self.list.draw(scene, canvas, (rest, true), &self.matching, item);
-        if self.matching.is_empty() {
-            canvas.line(padded(rest), &scene.dim("No match."));
+        let height = most.min(entries.len().min(18) as u16 + 6);
+        let area = Rect::new((over.width - width) / 2, (over.height - most) / 4, width, height);
+        let mut pane = ui.float(area, "Commands and runs", Ink::Accent);
+        ui.write(pane.cut_top(2), |it| it.row(self.field.line(accent(": "), it.width, true)));
+        if entries.is_empty() {
+            ui.write(pane, |sheet| sheet.row(dim("No match.")));
+        }
+        let was_click = matches!(ui.gesture, Some(Gesture::Click(_)));
+        let selected = self.list.show(ui, pane, entries, write);
+        if was_click && ui.gesture.is_none() || ui.pressed(Action::Open) {
+            ui.intent = Some(match selected {
+                Some(Entry::Command(binding, _)) => Intent::Act(binding.action),
+                Some(Entry::Run(row)) => Intent::GoTo(row.run_id.clone()),
+                None => Intent::Answer(false),
+            });
         }
     }
 }
 
 impl Entry {
-    fn lines(&self, scene: &Scene, width: usize, is_selected: bool) -> Vec<Styled> {
-        let lead = match self.pick {
-            Pick::Action(action) => styled(scene.look.keymap.hint(action), scene.theme.accent),
-            Pick::Run(_) => scene.mark(self.mark.unwrap_or_default()),
-        };
-        let Some(why) = &self.unavailable else { return vec![pad(lead, 7).plain(&self.words)] };
-        let line = pad(lead.patch_style(scene.theme.dim), 7).then(scene.dim(&self.words));
-        if line.width() + why.len() < width {
-            return vec![spread(line, scene.dim(&**why), width)];
+    fn words(&self) -> String {
+        match self {
+            Self::Command(binding, _) => binding.help.into(),
+            Self::Run(row) => format!("{} {}", row.short_id, row.title()),
         }
-        let mut lines = vec![line];
-        if is_selected {
-            lines.extend(paragraph(why, scene.theme.waiting, width, 7));
+    }
+}
+
+fn write(sheet: &mut Sheet, entry: &Entry, is_selected: bool) {
+    let key = |binding: &Binding| sheet.scene.look.keymap.hint(binding.action);
+    match entry {
+        Entry::Run(row) => sheet.row(mark(row.status.mark()).pad(KEY_WIDTH) + entry.words()),
+        Entry::Command(it, None) => sheet.row(accent(key(it)).pad(KEY_WIDTH) + it.help),
+        Entry::Command(it, Some(why)) => {
+            let line = dim(key(it)).pad(KEY_WIDTH) + dim(it.help);
+            if line.width() + why.len() < sheet.width {
+                return sheet.spread(line, dim(why));
+            }
+            sheet.row(line);
+            if is_selected {
+                sheet.hang(blank(KEY_WIDTH), Ink::Waiting.on(why));
+            }
         }
-        lines
     }
 }

@@ -2,154 +2,117 @@
 
 use std::path::Path;
 
-use ratatui::layout::Rect;
-
-use super::{Focus, Gesture, Page, Reaction, labelled};
+use super::Page;
 use crate::program::Id;
-use crate::run::{ChangeKind, Text};
-use crate::tui::canvas::{Canvas, Pane, padded, take_left};
-use crate::tui::keys::Action;
-use crate::tui::list::List;
-use crate::tui::reader::{Memo, Reader, Same};
-use crate::tui::scene::{Extra, Scene};
-use crate::tui::text::{Compose, Styled, hang, paragraph, plain, spread, styled};
+use crate::run::ChangeKind;
+use crate::tui::data::{Extra, Shown, Wanted};
+use crate::tui::keys::Action::*;
+use crate::tui::text::{Ink, Line, dim};
+use crate::tui::ui::{List, Memo, Reader, Rect, Same, Sheet, Ui};
 use crate::view::units::count;
-use crate::view::{DiffLine, FileDiff};
+use crate::view::{DiffLine, FileDiff, StepView};
 
-type Diff = Result<Vec<FileDiff>, Text>;
-
-pub struct ChangesPage {
-    run: Id,
-    attempt: Option<(Id, u32)>,
-    files: List<Text>,
+struct Diff {
+    step: Option<StepView>,
+    /// Of that step. 0 is the whole run.
+    attempt: u32,
+    files: List<FileDiff>,
     /// The diff has the keys, not the list.
     is_reading: bool,
     reader: Reader,
-    lines: Memo<(usize, Text, Same<Diff>)>,
+    lines: Memo<(usize, usize, Same), Vec<Line>>,
 }
 
-impl ChangesPage {
-    pub fn new(run: Id, attempt: Option<(Id, u32)>) -> Self {
-        let (files, reader, lines) = (List::new(Pane::List), Reader::default(), Memo::default());
-        Self { run, attempt, files, is_reading: false, reader, lines }
-    }
-
-    fn diff<'a>(&self, scene: &Scene<'a>) -> Option<&'a std::sync::Arc<Diff>> {
-        scene
-            .data
-            .diff
-            .as_ref()
-            .filter(|_| scene.data.want.extra == Extra::Diff(self.attempt.clone()))
-    }
-
-    fn files<'a>(&self, scene: &Scene<'a>) -> (&'a [FileDiff], Vec<Text>) {
-        let files = self.diff(scene).and_then(|diff| diff.as_deref().ok()).unwrap_or_default();
-        (files, files.iter().map(|file| file.path.clone()).collect())
-    }
-
-    fn selected<'a>(&self, scene: &Scene<'a>) -> Option<&'a FileDiff> {
-        let (files, keys) = self.files(scene);
-        files.get(self.files.place(&keys)?)
-    }
+/// Without an `attempt`, it opens on the step's latest that changed anything.
+pub fn page(run: &Id, step: Option<StepView>, attempt: Option<u32>) -> Page {
+    let attempts = step.as_ref().map_or(&[][..], |step| &step.attempts);
+    let telling = attempts.iter().rfind(|it| !it.changes.files.is_empty()).or(attempts.last());
+    let mut diff = Diff {
+        attempt: attempt.or(telling.map(|it| it.number)).unwrap_or(0),
+        step,
+        files: List::new(|file| file.path.to_string()),
+        is_reading: false,
+        reader: Reader::default(),
+        lines: Memo::default(),
+    };
+    Page::of_run(run, "Changes", move |ui, area, shown| diff.show(ui, area, shown))
+        .opened_by(Changes)
 }
 
-impl Page for ChangesPage {
-    fn crumb(&self, _: &Scene) -> String {
-        "Changes".into()
-    }
-
-    fn opened_by(&self) -> Option<Action> {
-        Some(Action::Changes)
-    }
-
-    fn focus(&self, scene: &Scene) -> Focus {
-        let file = scene.data.view(&self.run).zip(self.selected(scene));
-        Focus {
-            extra: Extra::Diff(self.attempt.clone()),
-            file: file.map(|(view, file)| Path::new(&view.workdir).join(&*file.path)),
-            ..Focus::on(&self.run, self.attempt.as_ref().map(|(step, _)| step))
+impl Diff {
+    fn show(&mut self, ui: &mut Ui, area: Rect, shown: &Shown) {
+        let latest = self.step.as_ref().and_then(|it| it.attempts.last()).map(|it| it.number);
+        if let Some(latest) = latest.filter(|_| ui.pressed(OtherAttempt)) {
+            self.attempt = self.attempt.checked_sub(1).unwrap_or(latest);
         }
-    }
+        ui.focus.step = self.step.as_ref().map(|step| step.id.clone());
+        let attempt = ui.focus.step.clone().zip(Some(self.attempt).filter(|&it| it > 0));
+        let whose = attempt.as_ref().map(|(step, number)| format!("{step}, attempt {number}"));
+        let whose = whose.as_deref().unwrap_or("Whole run");
 
-    fn hints(&self, _: &Scene) -> Vec<(Action, &'static str)> {
-        use Action::*;
-        let first = if self.is_reading { (Find, Find.label()) } else { (Open, "read") };
-        [vec![first], labelled([Back, Edit, Copy, Down])].concat()
-    }
+        let is_reading = self.is_reading;
+        let (action, label) = if is_reading { (Find, "find") } else { (Open, "read") };
+        ui.hint_as(action, label);
+        ui.hint(&[Back]);
+        ui.hint_as(OtherAttempt, if self.attempt == 1 { "whole run" } else { "attempt" });
+        ui.hint(&[Edit, Copy, Down]);
 
-    fn react(&mut self, gesture: Gesture, scene: &Scene) -> Reaction {
-        match gesture {
-            Gesture::Key(Action::Open) => self.is_reading = true,
-            Gesture::Key(Action::NextTab | Action::PreviousTab) => self.is_reading ^= true,
-            Gesture::Key(Action::Back) => return std::mem::take(&mut self.is_reading).into(),
-            Gesture::Key(Action::Find) => {
-                self.is_reading = true;
-                return Reaction::Ignored;
+        let files = match ui.fetch(Wanted::Diff(attempt)) {
+            Some(Extra::Diff(files)) if !files.is_empty() => files,
+            other => {
+                let pane = ui.pane(area, whose, true);
+                return ui.write(pane, |sheet| match other {
+                    Some(Extra::Failed(why)) => sheet.text(Ink::Failed, why),
+                    Some(_) => sheet.text(Ink::Dim, "No change was recorded."),
+                    None => {}
+                });
             }
-            Gesture::Point(pane, None) => self.is_reading = pane == Pane::Text,
-            Gesture::Key(_) if self.is_reading => return self.reader.react(gesture).into(),
-            _ if self.files.react(gesture, &self.files(scene).1) => {
-                (self.reader, self.is_reading) = (Reader::default(), false);
-            }
-            _ => return Reaction::Ignored,
+        };
+        let (left, right) =
+            ui.columns(area, (area.width.saturating_mul(3) / 10).min(56), is_reading);
+        if ui.pressed(Open) || ui.is_pressing(Find) || ui.is_pointing_at(right) {
+            self.is_reading = true;
+        } else if ui.is_pointing_at(left) || is_reading && ui.pressed(Back) {
+            self.is_reading = false;
         }
-        Reaction::Done
-    }
+        self.is_reading ^= ui.stepped(NextTab, PreviousTab) != 0;
 
-    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
-        let (files, keys) = self.files(scene);
-        let width = match (scene.is_wide, self.is_reading) {
-            _ if files.is_empty() => usize::MAX,
-            (true, _) => (usize::from(area.width) * 3 / 10).min(56),
-            (false, true) => 0,
-            (false, false) => usize::MAX,
-        };
-        let (left, right) = take_left(area, width);
-        let whose = self
-            .attempt
-            .as_ref()
-            .map_or("Whole run".into(), |(step, n)| format!("{step}, attempt {n}"));
-        let inside = canvas.pane(scene, left, plain(whose), !self.is_reading);
-        canvas.remark(scene, inside, &count(files.len(), "file"));
-        let item = |place: usize, width, _| vec![file_line(scene, &files[place], width)].into();
-        self.files.draw(scene, canvas, (inside, true), &keys, item);
-        let Some(diff) = self.diff(scene) else { return };
-        let Some(file) = self.selected(scene) else {
-            let why = diff.as_ref().as_ref().err().map_or("No change was recorded.", |error| error);
-            return canvas
-                .lines(padded(inside), &paragraph(why, scene.theme.dim, Reader::width(inside), 0));
-        };
+        let (pane, was) = (ui.pane(left, whose, !is_reading), self.files.place);
+        ui.remark(pane, &count(files.len(), "file"));
+        let Some(file) = self.files.show(ui, pane, files, file_line) else { return };
+        if self.files.place != was {
+            self.reader = Reader::default();
+        }
+        ui.focus.file = Some(Path::new(&shown.view.workdir).join(&*file.path));
         if !right.is_empty() {
-            let inside = canvas.pane(scene, right, plain(&*file.path), self.is_reading);
-            let width = Reader::width(inside);
-            let make =
-                || file.lines.iter().flat_map(|line| diff_lines(scene, line, width)).collect();
-            let lines = self.lines.get((width, file.path.clone(), Same(diff.clone())), make);
-            self.reader.draw(scene, canvas, inside, lines);
+            let pane = ui.pane(right, &file.path, is_reading);
+            let key = (pane.width(), self.files.place, Same::of(files));
+            let lines = self.lines.get(key, || ui.scene.sheet(pane.width(), |it| diff(it, file)));
+            self.reader.show(ui, pane, lines);
         }
     }
 }
 
-fn file_line(scene: &Scene, file: &FileDiff, width: usize) -> Styled {
-    let theme = scene.theme;
+fn file_line(sheet: &mut Sheet, file: &FileDiff, is_selected: bool) {
     let letter = match file.kind {
-        ChangeKind::Added => styled("A ", theme.done),
-        ChangeKind::Modified => styled("M ", theme.waiting),
-        ChangeKind::Deleted => styled("D ", theme.failed),
+        ChangeKind::Added => Ink::Done.on("A "),
+        ChangeKind::Modified => Ink::Waiting.on("M "),
+        ChangeKind::Deleted => Ink::Failed.on("D "),
     };
-    let stat = styled(format!("+{} ", file.added), theme.done)
-        .add(format!("-{}", file.removed), theme.failed);
-    spread(letter.plain(&*file.path), stat, width)
+    let (added, removed) = (format!("+{} ", file.added), format!("-{}", file.removed));
+    let path = if is_selected { Ink::Heading } else { Ink::Text }.on(&file.path);
+    sheet.spread(letter + path, Ink::Done.on(added) + Ink::Failed.on(removed));
 }
 
-fn diff_lines(scene: &Scene, line: &DiffLine, width: usize) -> Vec<Styled> {
-    let theme = scene.theme;
-    let (number, sign, text, style) = match line {
-        DiffLine::Remark(text) => (None, "", text, theme.code),
-        DiffLine::Kept(number, text) => (Some(number), "  ", text, theme.text),
-        DiffLine::Added(number, text) => (Some(number), "+ ", text, theme.done),
-        DiffLine::Removed(text) => (None, "- ", text, theme.failed),
-    };
-    let gutter = scene.dim(format!("{:>4} ", number.map(usize::to_string).unwrap_or_default()));
-    hang(gutter.add(sign, style), styled(&**text, style), width)
+fn diff(sheet: &mut Sheet, file: &FileDiff) {
+    for line in &file.lines {
+        let (number, sign, text, ink) = match line {
+            DiffLine::Remark(text) => (None, "", text, Ink::Code),
+            DiffLine::Kept(number, text) => (Some(number), "  ", text, Ink::Text),
+            DiffLine::Added(number, text) => (Some(number), "+ ", text, Ink::Done),
+            DiffLine::Removed(text) => (None, "- ", text, Ink::Failed),
+        };
+        let gutter = dim(format!("{:>4} ", number.map(usize::to_string).unwrap_or_default()));
+        sheet.hang(gutter + ink.on(sign), ink.on(text));
+    }
 }

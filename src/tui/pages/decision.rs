@@ -1,111 +1,64 @@
 //! One thing that needs the user: its cause, its evidence and the choices.
 
-use ratatui::layout::Rect;
+use super::{Page, agent, run};
+use crate::tui::keys::Action::*;
+use crate::tui::text::{dim, heading, plain};
+use crate::tui::ui::{Intent, List, Pane, Reader, Sheet};
+use crate::view::units::dotted;
+use crate::view::{Choice, Need, Row};
 
-use super::{AgentPage, Focus, Gesture, Page, Reaction, RunPage, labelled, open};
-use crate::tui::canvas::{Canvas, Pane, take_bottom};
-use crate::tui::keys::Action;
-use crate::tui::list::List;
-use crate::tui::panes::need::card;
-use crate::tui::reader::Reader;
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, pad, plain};
-use crate::view::{Choice, Need};
+/// It keeps `need` as it is now, so the choices never change under the user's hand.
+pub fn page(need: &Need) -> Page {
+    let (kept, mut reader) = (need.clone(), Reader::default());
+    // The last one is for looking closer.
+    let choices: Vec<_> = need.choices.iter().cloned().map(Some).chain([None]).collect();
+    let mut list = List::new(|it: &Option<Choice>| dotted!(it.as_ref().map(|it| &it.label)));
+    let page = Page::new(&need.headline, move |ui, area| {
+        let mut top = ui.pane(area, "Needs you", true);
+        let lines = ui.scene.sheet(top.width(), |sheet| card(sheet, &kept));
+        let spare = top.height().saturating_sub(lines.len() + 2);
+        let height = spare.max(choices.len().min(top.height() / 2));
+        let bottom = ui.section(&mut top, "Your call", height);
+        let has_focus = !ui.is_pressing(Up) && !ui.is_pressing(Down);
+        reader.show(ui, Pane { has_focus, ..top }, &lines);
+        let chosen = list.show(ui, bottom, &choices, choice).and_then(Option::as_ref);
+        list.show_rest(ui, bottom);
 
-pub struct DecisionPage {
-    /// As it was when the page opened, so the choices never change under the user's hand.
-    need: Need,
-    choices: List<usize>,
-    reader: Reader,
-    scrolls_text: bool,
+        if ui.pressed(Open) {
+            ui.intent = Some(match (chosen, &kept.action_id) {
+                (Some(choice), _) => Intent::Propose(choice.request.clone()),
+                (None, Some(step)) => Intent::Open(agent::page(&kept.run_id, step)),
+                (None, None) => Intent::Open(run::page(&kept.run_id)),
+            });
+        }
+        ui.focus.step.clone_from(&kept.action_id);
+        ui.focus.text = chosen.map(|choice| choice.command.clone());
+        ui.hint_as(Open, "choose");
+        if ui.scene.data.listing.needs > 1 {
+            ui.hint_as(NeedsYou, "next");
+        }
+        ui.hint(&[Back, Down, Changes, Copy]);
+    });
+    Page { run: Some(need.run_id.clone()), need: Some(need.key()), ..page.opened_by(NeedsYou) }
 }
 
-impl DecisionPage {
-    pub fn new(need: &Need) -> Self {
-        Self {
-            need: need.clone(),
-            choices: List::new(Pane::List),
-            reader: Reader::default(),
-            scrolls_text: false,
-        }
-    }
-
-    /// One for each choice, and a last one for looking closer.
-    fn keys(&self) -> Vec<usize> {
-        (0..=self.need.choices.len()).collect()
-    }
-
-    fn chosen(&self) -> Option<&Choice> {
-        self.need.choices.get(self.choices.place(&self.keys())?)
-    }
+fn choice(sheet: &mut Sheet, choice: &Option<Choice>, _: bool) {
+    sheet.row(match choice {
+        Some(it) if sheet.scene.is_wide => plain(&it.label).pad(30) + dim(&it.command),
+        Some(it) => plain(&it.label),
+        None => dim("look closer"),
+    });
 }
 
-impl Page for DecisionPage {
-    fn crumb(&self, _: &Scene) -> String {
-        self.need.headline.to_string()
-    }
-
-    fn opened_by(&self) -> Option<Action> {
-        Some(Action::NeedsYou)
-    }
-
-    fn is_over(&self, scene: &Scene) -> bool {
-        let needs = scene.data.row(&self.need.run_id).map_or(&[][..], |row| &row.needs_you);
-        !needs.iter().any(|need| need.key() == self.need.key())
-    }
-
-    fn focus(&self, _: &Scene) -> Focus {
-        let text = self.chosen().map(|choice| choice.command.clone());
-        Focus { text, ..Focus::on(&self.need.run_id, self.need.action_id.as_ref()) }
-    }
-
-    fn hints(&self, scene: &Scene) -> Vec<(Action, &'static str)> {
-        let mut hints = vec![(Action::Open, "choose")];
-        hints.extend((scene.data.queue.len() > 1).then_some((Action::NeedsYou, "next")));
-        [hints, labelled([Action::Back, Action::Down, Action::Changes, Action::Copy])].concat()
-    }
-
-    fn react(&mut self, gesture: Gesture, _: &Scene) -> Reaction {
-        let (run, step) = (self.need.run_id.clone(), self.need.action_id.clone());
-        match gesture {
-            Gesture::Key(Action::Open) => match (self.chosen(), step) {
-                (Some(choice), _) => Reaction::Propose(choice.request.clone()),
-                (None, Some(step)) => open(AgentPage::new(run, step)),
-                (None, None) => open(RunPage::new(run)),
-            },
-            Gesture::Point(pane, None) => {
-                self.scrolls_text = pane == Pane::Text;
-                Reaction::Done
-            }
-            Gesture::Key(Action::Up | Action::Down) if std::mem::take(&mut self.scrolls_text) => {
-                self.reader.react(gesture).into()
-            }
-            Gesture::Key(Action::Up | Action::Down) | Gesture::Point(..) => {
-                self.choices.react(gesture, &self.keys()).into()
-            }
-            _ => self.reader.react(gesture).into(),
-        }
-    }
-
-    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
-        let inside = canvas.pane(scene, area, plain("Needs you"), true);
-        let keys = self.keys();
-        let lines = card(scene, &self.need, Reader::width(inside));
-        let spare = usize::from(inside.height).saturating_sub(lines.len() + 1);
-        let (top, bottom) = take_bottom(
-            inside,
-            spare.max((keys.len() + 1).min(usize::from(inside.height / 2 + 1))),
-        );
-        self.reader.draw(scene, canvas, top, &lines);
-        let inside = canvas.section(scene, bottom, plain("Your call"), true);
-        let item = |place: usize, width: usize, _| match self.need.choices.get(place) {
-            Some(choice) if scene.is_wide => {
-                vec![pad(plain(&*choice.label), 30.min(width)).then(scene.dim(&choice.command))]
-                    .into()
-            }
-            Some(choice) => vec![plain(&*choice.label)].into(),
-            None => vec![scene.dim("look closer")].into(),
-        };
-        self.choices.draw(scene, canvas, (inside, true), &keys, item);
-    }
+pub fn card(sheet: &mut Sheet, need: &Need) {
+    let (scene, row) = (sheet.scene, sheet.scene.data.listing.row(&need.run_id));
+    sheet.marked(need.mark(), heading(&need.headline));
+    sheet.say(&need.cause);
+    sheet.gap();
+    sheet.fact("Run", dotted!(need.short_id, row.map(Row::title)));
+    let until = row.and_then(Row::queued_until).filter(|&until| until > scene.now);
+    let until = until.map(|at| scene.time(at, "queued until %a %H:%M"));
+    sheet.fact("Since", dotted!(scene.time(need.since, "%a %H:%M"), until));
+    sheet.fact("Holds back", &need.holds);
+    sheet.list("Evidence", &need.evidence, |sheet, line| sheet.quote([line]));
 }

@@ -1,116 +1,63 @@
 //! One phase's agents, with the selected one's facts beside them.
 
-use ratatui::layout::Rect;
-
-use super::{Focus, Gesture, Page, Reaction, labelled, open_step};
+use super::Page;
 use crate::program::Id;
 use crate::run::Text;
-use crate::tui::canvas::{Canvas, Pane, Target, padded, take_left};
-use crate::tui::keys::Action;
-use crate::tui::list::List;
-use crate::tui::panes::activity::agent_lines;
-use crate::tui::panes::sheet::Sheet;
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, plain, spread};
-use crate::view::units::{dotted, elapsed};
-use crate::view::{RunView, StepView};
+use crate::tui::data::Shown;
+use crate::tui::keys::Action::*;
+use crate::tui::panes::step::took;
+use crate::tui::text::{blank, dim, heading, mark};
+use crate::tui::ui::{List, Same, Sheet};
+use crate::view::units::dotted;
+use crate::view::{Outcome, StepView};
 
-pub struct PhasePage {
-    run: Id,
-    name: Text,
-    list: List<Id>,
-}
+pub fn page(run: &Id, name: &Text) -> Page {
+    let (mut list, wanted) = (List::new(Id::to_string), name.clone());
+    Page::of_run(run, name, move |ui, area, shown| {
+        ui.hint(&[Open, Back, Continue, Rerun, Accept, Restart, Changes, Find, Palette]);
+        let phase = shown.view.phases.iter().find(|phase| phase.name == wanted);
+        let steps = phase.map_or(&[][..], |phase| &phase.steps);
+        list.filter(ui.query, Same::of(shown), steps, |id| {
+            dotted!(shown.node(id).map(|node| Outcome::observed(&shown.seen, node).line(id)))
+        });
+        let (left, right) = ui.columns(area, (area.width.saturating_mul(2) / 5).min(64), false);
+        let (agents, details) = (ui.pane(left, "Agents", true), ui.pane(right, "", false));
+        let selected = list.show(ui, agents, steps, |sheet, id, _| {
+            shown.step(id).inspect(|step| entry(sheet, step));
+        });
+        list.show_rest(ui, agents);
+        let Some(step) = selected.and_then(|id| shown.step(id)) else { return };
 
-impl PhasePage {
-    pub fn new(run: Id, name: Text) -> Self {
-        Self { run, name, list: List::new(Pane::List) }
-    }
-
-    fn steps<'a>(&self, scene: &Scene<'a>) -> (Vec<&'a StepView>, Vec<Id>) {
-        let Some(view) = scene.data.view(&self.run) else { return Default::default() };
-        let steps = view.steps_by_phase().filter(|it| it.0.name == self.name).flat_map(|it| it.1);
-        let kept = steps.filter(|step| scene.passes(&[&step.id, &step.verb, &step.note]));
-        kept.map(|step| (step, step.id.clone())).unzip()
-    }
-
-    fn selected<'a>(&self, scene: &Scene<'a>) -> Option<&'a StepView> {
-        let (steps, keys) = self.steps(scene);
-        Some(steps[self.list.place(&keys)?])
-    }
-}
-
-impl Page for PhasePage {
-    fn crumb(&self, _: &Scene) -> String {
-        self.name.to_string()
-    }
-
-    fn focus(&self, scene: &Scene) -> Focus {
-        let step = self.selected(scene);
-        let attempt = step.and_then(|step| step.attempts.last());
-        Focus {
-            attempt: attempt.map(|it| it.number),
-            file: attempt.map(|it| it.output_file.clone()),
-            text: step.map(|step| step.id.to_string()),
-            ..Focus::on(&self.run, step.map(|step| &step.id))
+        if !right.is_empty() {
+            ui.write(details, |sheet| facts(sheet, shown, &step));
+            ui.button(right, Open);
         }
-    }
-
-    fn hints(&self, _: &Scene) -> Vec<(Action, &'static str)> {
-        use Action::*;
-        labelled([Open, Back, Continue, Rerun, Accept, Restart, Changes, Find, Palette])
-    }
-
-    fn react(&mut self, gesture: Gesture, scene: &Scene) -> Reaction {
-        match (gesture, scene.data.view(&self.run).zip(self.selected(scene))) {
-            (Gesture::Key(Action::Open), Some((view, step))) => open_step(view, &step.id),
-            _ => self.list.react(gesture, &self.steps(scene).1).into(),
+        if ui.pressed(Open) {
+            ui.open(Page::of_step(shown, &step.id));
         }
-    }
-
-    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
-        let width =
-            if scene.is_wide { (usize::from(area.width) * 2 / 5).min(64) } else { usize::MAX };
-        let (left, right) = take_left(area, width);
-        let inside = canvas.pane(scene, left, plain("Agents"), true);
-        let (steps, keys) = self.steps(scene);
-        let item = |place: usize, width, _| step_lines(scene, steps[place], width).into();
-        self.list.draw(scene, canvas, (inside, true), &keys, item);
-
-        let inside = padded(canvas.pane(scene, right, Styled::default(), false));
-        if let Some((view, step)) =
-            scene.data.view(&self.run).zip(self.selected(scene)).filter(|_| scene.is_wide)
-        {
-            canvas.lines(inside, &facts(scene, view, step, inside.width.into()));
-            canvas.targets.push((inside, Target::Key(Action::Open)));
-        }
-    }
+        ui.focus.file = step.attempts.last().map(|attempt| attempt.output_file.clone());
+        ui.focus.text = Some(step.id.to_string());
+        ui.focus.step = Some(step.id);
+    })
 }
 
-fn step_lines(scene: &Scene, step: &StepView, width: usize) -> Vec<Styled> {
-    let kind = if step.kind == "step" { String::new() } else { format!("{} ", step.kind) };
-    let name = scene.mark(step.mark).add(kind, scene.theme.dim).add(&*step.id, scene.theme.heading);
-    let who = step.attempts.last().map(|attempt| {
-        let took = elapsed(attempt.started_at, attempt.finished_at.unwrap_or(scene.now));
-        dotted([attempt.pool.as_deref().unwrap_or_default(), &took])
-    });
-    let money = scene.dim(step.money.as_deref().unwrap_or_default());
-    let summary = spread(scene.dim(format!("  {}", step.summary())), money, width);
-    vec![spread(name, scene.dim(who.unwrap_or_default()), width), summary]
+fn entry(sheet: &mut Sheet, step: &StepView) {
+    let kind = (step.kind != "step").then(|| format!("{} ", step.kind));
+    let who = step.attempts.last().map(|it| dotted!(it.pool, took(it, sheet.scene.now)));
+    sheet.spread(mark(step.outcome.mark) + dim(kind) + heading(&step.id), dim(who));
+    sheet.spread(blank(2) + dim(step.outcome.summary()), dim(&step.money));
 }
 
-fn facts(scene: &Scene, view: &RunView, step: &StepView, width: usize) -> Vec<Styled> {
-    let mut sheet = Sheet::new(scene, width);
+fn facts(sheet: &mut Sheet, shown: &Shown, step: &StepView) {
     sheet.step(step);
-    if let Some(agent) = view.live.iter().find(|agent| agent.action_id == step.id) {
+    if let Some(agent) = shown.view.live.iter().find(|agent| agent.action_id == step.id) {
         sheet.heading("Live");
-        sheet.lines.extend(agent_lines(scene, agent, width, 3));
+        sheet.agent(agent, 3);
     }
-    if let Some(attempt) = step.attempts.last() {
-        if let Some(judgement) = attempt.judgement.as_ref().filter(|it| !it.headline.is_empty()) {
-            sheet.heading("It says");
-            sheet.say(&judgement.headline);
-        }
-        sheet.findings(step, attempt);
+    let Some(attempt) = step.attempts.last() else { return };
+    if let Some(judgement) = attempt.judgement.as_ref().filter(|it| !it.headline.is_empty()) {
+        sheet.heading("It says");
+        sheet.say(&judgement.headline);
     }
-    sheet.lines
+    sheet.findings(step, attempt);
 }

@@ -1,259 +1,208 @@
 //! A run's main pane: the Timeline, above what is live, what needs the user and what is next.
 
-use ratatui::layout::Rect;
+use std::sync::Arc;
 
-use super::sheet::Sheet;
 use super::transcript::action_line;
 use crate::program::Id;
 use crate::run::Role;
-use crate::tui::canvas::{Canvas, Pane, Target, padded, take_bottom, take_top};
+use crate::tui::data::Shown;
 use crate::tui::keys::Action;
-use crate::tui::list::{Item, List};
-use crate::tui::pages::Gesture;
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, at_most, flow, hang, plain, spread, styled};
-use crate::view::units::{bytes, dotted, duration, elapsed};
-use crate::view::{Live, Mark, Moment, RunView, Upcoming};
+use crate::tui::pages::{Page, planner};
+use crate::tui::text::{Ink, Line, blank, dim, heading, mark};
+use crate::tui::ui::{List, Pane, Same, Sheet, Ui, padded};
+use crate::view::units::{bytes, dotted, duration, elapsed, last};
+use crate::view::{Live, Mark, Moment, RunView};
 
 /// The timeline keeps this many rows, however much is live.
 const TIMELINE_ROWS: usize = 3;
 /// From this many columns, lines say more.
-const ROOMY: usize = 70;
+pub const ROOMY: usize = 70;
 const NEXT_ROWS: usize = 4;
 const NEEDS_SHOWN: usize = 3;
 /// Of a dead kernel's last lines. Its decision page has them all.
 const ERRORS_SHOWN: usize = 4;
 
-pub struct Activity {
-    timeline: List<(u64, &'static str)>,
-}
-
-struct Section {
-    title: Styled,
-    lines: Vec<(Styled, Option<Target>)>,
-}
+pub struct Activity(List<Arc<Moment>>);
 
 impl Default for Activity {
     fn default() -> Self {
-        Self { timeline: List::log(Pane::Timeline) }
+        Self(List::log(|moment| format!("{} {}", moment.sequence, moment.kind)))
     }
-}
-
-fn moments<'a>(scene: &Scene, view: &'a RunView) -> (Vec<&'a Moment>, Vec<(u64, &'static str)>) {
-    let kept = view.timeline.iter().filter(|it| scene.passes(&[&it.headline, &it.note]));
-    kept.map(|moment| (&**moment, (moment.sequence, moment.kind))).unzip()
 }
 
 impl Activity {
-    pub fn react(&mut self, gesture: Gesture, scene: &Scene, view: &RunView) -> bool {
-        match gesture {
-            Gesture::Key(Action::Back) => self.timeline.release(),
-            _ => self.timeline.react(gesture, &moments(scene, view).1),
-        }
-    }
-
-    /// The step that the selected line is about.
-    pub fn selected<'a>(&self, view: &'a RunView) -> Option<&'a Id> {
-        let &(sequence, kind) = self.timeline.key()?;
-        let from = view.timeline.partition_point(|moment| moment.sequence < sequence);
-        view.timeline[from..].iter().find(|moment| moment.kind == kind)?.action_id.as_ref()
-    }
-
-    pub fn draw(
+    /// Returns the step that the selected line is about.
+    pub fn show<'s>(
         &mut self,
-        scene: &Scene,
-        canvas: &mut Canvas,
-        area: Rect,
-        view: &RunView,
-        has_focus: bool,
-    ) {
-        let width = padded(area).width.into();
-        let mut room = usize::from(area.height).saturating_sub(TIMELINE_ROWS);
-        let mut place = |section: Option<Section>, most: usize| {
-            let mut section = section.filter(|it| !it.lines.is_empty() && room.min(most) > 1)?;
-            section.lines.truncate(room.min(most) - 1);
-            room -= section.lines.len() + 1;
-            Some(section)
-        };
-        let needs = place(Some(needs(scene, view, width)), usize::from(area.height) / 2 + 1);
-        let result = place(result(scene, view, width), usize::from(area.height) / 3 + 1);
-        let taken: usize = needs.iter().chain(&result).map(|it| it.lines.len() + 1).sum();
-        let for_live = usize::from(area.height).saturating_sub(TIMELINE_ROWS + taken);
-        let for_live =
-            for_live.saturating_sub(if view.next.is_empty() || for_live < 5 { 0 } else { 2 });
-        let live = place(Some(live(scene, view, width, for_live.saturating_sub(1))), for_live);
-        let next = place(Some(next(scene, view, width)), NEXT_ROWS + 1);
-
-        let mut above = area;
-        for Section { title, lines } in [live, result, needs, next].into_iter().flatten().rev() {
-            let (rest, own) = take_bottom(above, lines.len() + 1);
-            let inside = canvas.section(scene, own, title, has_focus);
-            for (row, (line, target)) in padded(inside).rows().zip(lines) {
-                canvas.line(row, &line);
-                canvas.targets.extend(target.map(|target| (row, target)));
-            }
-            above = rest;
+        ui: &mut Ui,
+        mut pane: Pane,
+        shown: &'s Arc<Shown>,
+        query: &str,
+    ) -> Option<&'s Id> {
+        if pane.area.width == 0 {
+            return None;
         }
+        show_sections(ui, &mut pane, shown);
+        let (Self(list), timeline) = (self, &shown.view.timeline);
+        if timeline.is_empty() && query.is_empty() {
+            ui.write(pane, |sheet| sheet.row(dim("Nothing has finished yet.")));
+        }
+        list.filter(query, Same::of(shown), timeline, |it| dotted!(it.headline, it.note));
+        let selected =
+            list.show(ui, pane, timeline, |sheet, it, is_open| moment(sheet, it, is_open));
+        list.show_rest(ui, pane);
+        selected?.action_id.as_ref()
+    }
+}
 
-        let (moments, keys) = moments(scene, view);
-        let item =
-            |place: usize, width, is_selected| moment(scene, moments[place], width, is_selected);
-        self.timeline.draw(scene, canvas, (above, has_focus), &keys, item);
-        match self.timeline.below(keys.len()) {
-            _ if keys.is_empty() => {
-                let why =
-                    if scene.query.is_empty() { "Nothing has finished yet." } else { "No match." };
-                canvas.line(padded(take_top(above, 1).0), &scene.dim(why));
-            }
-            0 => {}
-            below => canvas.remark(scene, above, &format!("↓ {below} more")),
+/// Takes them off the bottom of `pane`. Each is given room in the order of its importance.
+fn show_sections(ui: &mut Ui, pane: &mut Pane, shown: &Shown) {
+    let (scene, view, width, height) = (ui.scene, &shown.view, pane.width(), pane.height());
+    let share = |room: &mut usize, most: usize, write: &mut dyn FnMut(&mut Sheet)| {
+        let mut lines = scene.sheet(width, write);
+        lines.truncate(most.min(room.saturating_sub(1)));
+        *room -= if lines.is_empty() { 0 } else { lines.len() + 1 };
+        lines
+    };
+    let (mut room, mut agents) = (height.saturating_sub(TIMELINE_ROWS), Vec::new());
+    let needs = share(&mut room, height / 2, &mut |sheet| needs(sheet, view));
+    let result = share(&mut room, height / 3, &mut |sheet| result(sheet, view));
+    let rows = room.saturating_sub(if view.next.is_empty() || room < 5 { 1 } else { 3 });
+    let live = share(&mut room, rows, &mut |sheet| agents = live(sheet, view, rows));
+    let next = share(&mut room, NEXT_ROWS, &mut |sheet| next(sheet, view));
+
+    let sections = [
+        (Line::from("Next"), next, None),
+        (Ink::Waiting.on("Needs you"), needs, Some(Action::NeedsYou)),
+        (Line::from(if has_result(view) { "Result" } else { "" }), result, Some(Action::Technical)),
+    ];
+    for (title, lines, action) in sections.into_iter().filter(|it| !it.1.is_empty()) {
+        let area = ui.section(pane, title, lines.len()).area;
+        ui.lines(padded(area), lines);
+        action.inspect(|&action| ui.button(area, action));
+    }
+    if !live.is_empty() {
+        let area = ui.section(pane, "Live", live.len()).area;
+        ui.lines(padded(area), live);
+        match area.rows().zip(agents).find(|(row, _)| ui.clicked(*row)) {
+            Some((_, Some(step))) => ui.open(Page::of_step(shown, step)),
+            Some((_, None)) => ui.open(planner::page(&view.row.run_id, false)),
+            None => {}
         }
     }
 }
 
-fn moment(scene: &Scene, moment: &Moment, width: usize, is_selected: bool) -> Item {
-    let theme = scene.theme;
-    let time = scene.time(moment.at, if width >= ROOMY { "%H:%M:%S " } else { "%H:%M " });
-    let (mark, text, note) = match (moment.kind, moment.mark) {
-        ("stage.completed", _) => (scene.dim("◆ "), theme.dim, theme.dim),
-        (_, Mark::Failed) => (scene.mark(moment.mark), theme.text, theme.failed),
-        _ => (scene.mark(moment.mark), theme.text, theme.text),
+fn moment(sheet: &mut Sheet, moment: &Moment, is_selected: bool) {
+    let (width, is_roomy) = (sheet.width, sheet.width >= ROOMY);
+    let (sign, ink, note_ink) = match (moment.kind, moment.mark) {
+        ("stage.completed", _) => (dim("◆ "), Ink::Dim, Ink::Dim),
+        (_, Mark::Failed) => (mark(moment.mark), Ink::Text, Ink::Failed),
+        _ => (mark(moment.mark), Ink::Text, Ink::Text),
     };
-    let lead = scene.dim(time).then(mark);
-    let indent = plain(" ".repeat(lead.width()));
-    let id =
-        moment.action_id.as_deref().filter(|id| moment.headline.contains(id)).unwrap_or_default();
-    let (before, after) = moment.headline.split_once(id).unwrap_or_default();
-    let mut parts = vec![styled(before, text).add(id, theme.heading).add(after, text)];
+    let lead = dim(sheet.scene.time(moment.at, if is_roomy { "%T " } else { "%H:%M " })) + sign;
+    let indent = blank(lead.width());
+    let id = moment.action_id.as_deref().filter(|id| moment.headline.contains(id));
+    let (before, after) = moment.headline.split_once(id.unwrap_or_default()).unwrap_or_default();
     // The Result section says why the run ended.
-    let said = if moment.kind == "workflow.finished" && !is_selected { "" } else { &moment.note };
-    for (place, part) in said.split(" · ").filter(|part| !part.is_empty()).enumerate() {
-        parts.push(styled(part, if place == 0 { note } else { theme.dim }));
-    }
+    let note = if moment.kind == "workflow.finished" && !is_selected { "" } else { &moment.note };
+    let parts = note.split(" · ").filter(|part| !part.is_empty()).enumerate();
 
-    let rows = if width >= ROOMY { 2 } else { 3 };
-    let lines = flow(lead, parts, &scene.dim(" · "), width);
-    let mut lines = if is_selected { lines } else { at_most(rows, lines, width) };
-    let took = moment.duration_sec.filter(|&seconds| seconds >= 1.0).map(duration);
-    if let Some((last, took)) =
-        lines.last_mut().zip(took).filter(|it| it.0.width() + it.1.len() < width)
+    let rows = if is_roomy { 2 } else { 3 };
+    sheet.at_most(if is_selected { usize::MAX } else { rows }, |sheet| {
+        sheet.hang(lead, ink.on(before) + heading(id) + ink.on(after));
+        for (place, part) in parts {
+            sheet.append(if place == 0 { note_ink } else { Ink::Dim }.on(part), &indent);
+        }
+    });
+    if let Some(took) = moment.duration_sec.filter(|&seconds| seconds >= 1.0).map(duration)
+        && let Some(row) = sheet.lines.pop_if(|row| row.width() + took.len() < width)
     {
-        *last = spread(std::mem::take(last), scene.dim(took), width);
+        sheet.spread(row, dim(took));
     }
     for detail in moment.details.iter().filter(|_| is_selected) {
-        lines.extend(hang(indent.clone(), scene.dim(&**detail), width));
+        sheet.hang(indent.clone(), dim(detail));
     }
-    lines.into()
 }
 
-/// Every agent's last three actions, or as many as `room` allows.
-fn live(scene: &Scene, view: &RunView, width: usize, room: usize) -> Section {
-    let planner = &view.planner;
-    let mut lines = Vec::new();
-    if planner.status == "waiting" && view.row.status.is_live() && room > view.live.len() * 4 {
-        let waits =
-            scene.mark(planner.mark).plain("Workflow Planner").add(" · waiting", scene.theme.dim);
-        lines.push((waits, Some(Target::Key(Action::Planner))));
+/// Every agent's last three actions, or as many as `rows` allow.
+/// Returns the step that each row is about; `None` is the planner at rest.
+fn live<'v>(sheet: &mut Sheet, view: &'v RunView, rows: usize) -> Vec<Option<&'v Id>> {
+    let (planner, running) = (&view.planner, view.live.len());
+    if planner.status == "waiting" && view.row.status.is_live() && rows > running * 4 {
+        sheet.row((mark(planner.mark) + "Workflow Planner").note("waiting"));
     }
-    let each = (room - lines.len()).checked_div(view.live.len()).unwrap_or(0).clamp(1, 4);
-    let shown = if view.live.len() > room { room.saturating_sub(1) } else { view.live.len() };
-    for (place, agent) in view.live.iter().enumerate().take(shown) {
-        let own = agent_lines(scene, agent, width, each - 1);
-        lines.extend(own.into_iter().map(|line| (line, Some(Target::Row(Pane::Live, place)))));
+    let mut steps = vec![None; sheet.lines.len()];
+    let each = (rows - steps.len()).checked_div(running).unwrap_or(0).clamp(1, 4);
+    let listed = if running > rows { rows.saturating_sub(1) } else { running };
+    for agent in &view.live[..listed] {
+        sheet.agent(agent, each - 1);
+        steps.resize(sheet.lines.len(), Some(&agent.action_id));
     }
-    if shown < view.live.len() {
-        lines.push((scene.dim(format!("{} more running", view.live.len() - shown)), None));
+    if listed < running {
+        sheet.row(dim(format!("{} more running", running - listed)));
     }
-    Section { title: plain("Live"), lines }
+    steps
 }
 
-pub fn agent_lines(scene: &Scene, agent: &Live, width: usize, actions: usize) -> Vec<Styled> {
-    let (theme, activity) = (scene.theme, &agent.activity);
-    let is_roomy = width >= ROOMY;
-    let name = if agent.role == Role::Planner { "Workflow Planner" } else { &agent.action_id };
-    let effort = agent.pool.as_ref().filter(|_| is_roomy).map(|_| agent.effort.to_string());
-    let pool = agent.pool.as_deref().unwrap_or("shell");
-    let about = dotted([pool, &effort.unwrap_or_default(), &elapsed(agent.started_at, scene.now)]);
-    let mut head =
-        scene.mark(Mark::Active).add(name, theme.heading).add(format!(" · {about}"), theme.dim);
-    if agent.state != "working" {
-        head = head.add(" · ", theme.dim).add(agent.state, theme.waiting);
-    }
-    let heard = match activity.heard_at {
-        Some(at) if is_roomy => {
-            format!("heard {} ago · {}", elapsed(at, scene.now), bytes(activity.bytes))
+impl Sheet<'_> {
+    /// A running agent, above up to this many of its last `actions`.
+    pub fn agent(&mut self, agent: &Live, actions: usize) {
+        let (now, activity, is_roomy) = (self.scene.now, &agent.activity, self.width >= ROOMY);
+        let name = if agent.role == Role::Planner { "Workflow Planner" } else { &agent.action_id };
+        let effort = (is_roomy && agent.pool.is_some()).then(|| agent.effort.to_string());
+        let pool = agent.pool.as_deref().unwrap_or("shell");
+        let about = dotted!(pool, effort, elapsed(agent.started_at, now));
+        let mut head = mark(Mark::Active) + heading(name).note(about);
+        if agent.state != "working" {
+            head = head + dim(" · ") + Ink::Waiting.on(agent.state);
         }
-        Some(at) => format!("{} ago · {}", elapsed(at, scene.now), bytes(activity.bytes)),
-        None => String::new(),
-    };
-    let mut lines = vec![spread(head, scene.dim(heard), width)];
-    let latest = &activity.actions[activity.actions.len().saturating_sub(actions)..];
-    for (place, action) in latest.iter().enumerate() {
-        let is_cut = place == 0 && activity.total > latest.len() as u64;
-        let count = if is_cut {
-            format!("last {} of {}", latest.len(), activity.total)
-        } else {
-            String::new()
-        };
-        lines.push(spread(action_line(scene, action), scene.dim(count), width));
+        let verb = if is_roomy { "heard " } else { "" };
+        let heard = activity.heard_at.map(|at| elapsed(at, now));
+        self.spread(
+            head,
+            dim(heard.map(|ago| format!("{verb}{ago} ago · {}", bytes(activity.bytes)))),
+        );
+
+        let latest = last(&activity.actions, actions);
+        let mut count = (activity.total > latest.len() as u64)
+            .then(|| format!("last {} of {}", latest.len(), activity.total));
+        latest.iter().for_each(|action| self.spread(action_line(action), dim(count.take())));
+        if let Some(line) = agent.run.as_ref().filter(|_| latest.is_empty() && actions > 0) {
+            self.row(dim("  $ ") + Ink::Code.on(line));
+        }
     }
-    let shell = agent.run.as_ref().filter(|_| latest.is_empty() && actions > 0);
-    lines.extend(shell.map(|line| scene.dim("  $ ").add(&**line, theme.code)));
-    lines
 }
 
-fn needs(scene: &Scene, view: &RunView, width: usize) -> Section {
-    let mut sheet = Sheet::new(scene, width);
+fn needs(sheet: &mut Sheet, view: &RunView) {
+    let mut key = Some(sheet.scene.key(Action::NeedsYou, "decide"));
     for need in view.row.needs_you.iter().take(NEEDS_SHOWN) {
-        let line = scene.mark(need.mark()).add(&*need.headline, scene.theme.heading);
-        let line = line.add(" · ", scene.theme.dim).plain(&*need.cause);
-        let key =
-            if sheet.lines.is_empty() { scene.hint(Action::NeedsYou, "decide") } else { plain("") };
-        sheet.lines.push(spread(line, key, width));
+        let line = mark(need.mark()) + heading(&need.headline) + dim(" · ") + &need.cause;
+        sheet.spread(line, key.take().unwrap_or_default());
     }
-    let errors = &view.row.kernel_stderr_tail;
-    sheet.quote(errors[errors.len().saturating_sub(ERRORS_SHOWN)..].iter().map(|line| &**line));
-    let lines = sheet.lines.into_iter().map(|line| (line, Some(Target::Key(Action::NeedsYou))));
-    Section { title: styled("Needs you", scene.theme.waiting), lines: lines.collect() }
+    sheet.quote(last(&view.row.kernel_stderr_tail, ERRORS_SHOWN));
+}
+
+fn has_result(RunView { row, .. }: &RunView) -> bool {
+    !row.ongoing && (row.status.is_finished() || row.needs_you.is_empty())
 }
 
 /// The run's acceptance, apart from its steps' success and its reviewers' verdicts.
-fn result(scene: &Scene, view: &RunView, width: usize) -> Option<Section> {
-    let (row, mut sheet) = (&view.row, Sheet::new(scene, width));
-    if !row.ongoing && (row.status.is_finished() || row.needs_you.is_empty()) {
-        let words = styled(row.status_words(), scene.theme.of(row.status.mark()).bold());
-        let reason = row.reason.iter().map(|reason| format!(" · {}", reason.replace('\n', " ")));
-        sheet.marked(row.status.mark(), words.plain(reason.collect::<String>()));
+fn result(sheet: &mut Sheet, view: &RunView) {
+    let (row, mark) = (&view.row, view.row.status.mark());
+    if has_result(view) {
+        let reason = row.reason.as_ref().map(|it| format!(" · {}", it.replace('\n', " ")));
+        sheet.marked(mark, Ink::of(mark).on(row.status_words()).bold() + reason);
     }
-    let title = if sheet.lines.is_empty() { "" } else { "Result" };
-    sheet.text(
-        view.history.as_deref().filter(|_| !row.status.is_live()).unwrap_or_default(),
-        scene.theme.dim,
-    );
-    let lines = sheet.lines.into_iter().map(|line| (line, Some(Target::Key(Action::Technical))));
-    Some(Section { title: plain(title), lines: lines.collect() })
+    sheet.text(Ink::Dim, view.history.as_ref().filter(|_| !row.status.is_live()));
 }
 
-fn next(scene: &Scene, view: &RunView, width: usize) -> Section {
-    let is_listed_above =
-        |id| view.row.needs_you.iter().any(|need| need.action_id.as_ref() == Some(id));
-    let next: Vec<_> = view.next.iter().filter(|step| !is_listed_above(&step.action_id)).collect();
-    let line = |(place, step): (usize, &&Upcoming)| {
-        let more = next.len().saturating_sub(NEXT_ROWS);
-        let more =
-            if place == 0 && more > 0 { format!("{} in all", next.len()) } else { String::new() };
-        let line = scene.mark(step.mark).plain(&*step.action_id);
-        (
-            spread(
-                line.add(format!(" · {}", step.waits_for), scene.theme.dim),
-                scene.dim(more),
-                width,
-            ),
-            None,
-        )
-    };
-    Section {
-        title: plain("Next"),
-        lines: next.iter().take(NEXT_ROWS).enumerate().map(line).collect(),
+fn next(sheet: &mut Sheet, view: &RunView) {
+    let needs = &view.row.needs_you;
+    let is_listed_above = |id| needs.iter().any(|need| need.action_id.as_ref() == Some(id));
+    let waiting = needs.iter().filter(|need| need.mark() == Mark::Waiting).count();
+    let total = view.next.len().saturating_sub(waiting);
+    let mut count = (total > NEXT_ROWS).then(|| format!("{total} in all"));
+    for step in view.next.iter().filter(|it| !is_listed_above(&it.action_id)).take(NEXT_ROWS) {
+        sheet.spread((mark(step.mark) + &step.action_id).note(&step.waits_for), dim(count.take()));
     }
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::sheet::Sheet;
+use super::activity::ROOMY;
 use crate::run::{Action, ActionKind, ActionStatus};
-use crate::tui::scene::{Papers, Scene};
-use crate::tui::text::{Compose, Styled, hang, markdown, plain, styled, wrap};
+use crate::tui::data::Papers;
+use crate::tui::text::{Ink, Line, blank, dim, markdown, still};
+use crate::tui::ui::{Scene, Sheet};
 use crate::view::Mark;
 
 /// How much of a tool's output shows until the user asks for all of it.
 const FOLDED_LINES: usize = 4;
 
-fn lead(scene: &Scene, action: &Action) -> Styled {
+fn lead(action: &Action) -> Line {
     let mark = match action.status {
         ActionStatus::Running => Mark::Active,
         ActionStatus::Completed => Mark::Done,
@@ -25,19 +26,15 @@ fn lead(scene: &Scene, action: &Action) -> Styled {
         ActionKind::Response => "says",
         ActionKind::Tool => "tool",
     };
-    let number = scene.dim(format!("{:>3} ", action.number));
-    number.add(mark.symbol(), scene.theme.of(mark)).add(format!(" {kind:<7}"), scene.theme.dim)
+    dim(format!("{:>3} ", action.number)) + still(mark) + dim(format!("{kind:<7}"))
 }
 
-pub fn action_line(scene: &Scene, action: &Action) -> Styled {
-    lead(scene, action).then(summary(scene, action))
+fn summary(action: &Action) -> Line {
+    if action.kind == ActionKind::ShellCommand { Ink::Code } else { Ink::Text }.on(&action.summary)
 }
 
-fn summary(scene: &Scene, action: &Action) -> Styled {
-    match action.kind {
-        ActionKind::ShellCommand => styled(&*action.summary, scene.theme.code),
-        _ => plain(&*action.summary),
-    }
+pub fn action_line(action: &Action) -> Line {
+    lead(action) + summary(action)
 }
 
 /// The rendered transcript. As it grows, only the actions that changed are rendered again.
@@ -46,13 +43,20 @@ pub struct Transcript {
     papers: Arc<Papers>,
     /// Its width, and whether tool output is unfolded.
     form: (usize, bool),
-    lines: Vec<Styled>,
+    lines: Vec<Line>,
     /// Where each action's lines begin.
     starts: Vec<usize>,
 }
 
 impl Transcript {
-    pub fn lines(&mut self, scene: &Scene, papers: &Arc<Papers>, form: (usize, bool)) -> &[Styled] {
+    pub fn lines(
+        &mut self,
+        scene: &Scene,
+        papers: &Arc<Papers>,
+        width: usize,
+        is_unfolded: bool,
+    ) -> &Vec<Line> {
+        let form = (width, is_unfolded);
         if !Arc::ptr_eq(papers, &self.papers) || form != self.form {
             let pairs = papers.transcript.iter().zip(&self.papers.transcript);
             let same = pairs.take_while(|(new, old)| form == self.form && new == old).count();
@@ -60,7 +64,10 @@ impl Transcript {
             self.starts.truncate(same);
             for action in &papers.transcript[same..] {
                 self.starts.push(self.lines.len());
-                self.lines.extend(in_full(scene, action, form));
+                self.lines.extend(scene.sheet(width, |sheet| match action.kind {
+                    ActionKind::Response => response(sheet, action),
+                    _ => tool_call(sheet, action, is_unfolded),
+                }));
             }
             (self.papers, self.form) = (papers.clone(), form);
         }
@@ -68,34 +75,26 @@ impl Transcript {
     }
 }
 
-fn in_full(scene: &Scene, action: &Action, (width, is_unfolded): (usize, bool)) -> Vec<Styled> {
-    let (lead, detail) = (lead(scene, action), action.detail.as_deref());
-    if action.kind == ActionKind::Response {
-        let margin = plain(" ".repeat(if width >= 70 { lead.width() } else { 6 }));
-        let text = markdown(
-            detail.unwrap_or(&action.summary),
-            width.saturating_sub(margin.width()),
-            scene.theme,
-        );
-        let mut lines: Vec<_> = (width < 70).then(|| lead.clone()).into_iter().collect();
-        for line in text {
-            let first = if lines.is_empty() { &lead } else { &margin };
-            lines.extend(wrap(line, width, first, &margin));
-        }
-        return lines;
+fn response(sheet: &mut Sheet, action: &Action) {
+    let mut lead = Some(lead(action));
+    sheet.lines.extend(lead.take_if(|_| sheet.width < ROOMY));
+    let indent = lead.as_ref().map_or(6, Line::width);
+    let text = action.detail.as_ref().unwrap_or(&action.summary);
+    for line in markdown(text, sheet.width.saturating_sub(indent)) {
+        sheet.hang(lead.take().unwrap_or(blank(indent)), line);
     }
-    let mut sheet = Sheet::new(scene, width.saturating_sub(2));
-    let output: Vec<_> = detail.unwrap_or_default().trim_end().lines().collect();
+}
+
+fn tool_call(sheet: &mut Sheet, action: &Action, is_unfolded: bool) {
+    let mut output: Vec<_> = action.detail.iter().flat_map(|it| it.trim_end().lines()).collect();
     let hidden = if is_unfolded { 0 } else { output.len().saturating_sub(FOLDED_LINES) };
-    // A command's last lines say how it went; a file's first say what it is.
-    let more = (hidden > 0).then(|| format!("… {hidden} more"));
-    match action.kind {
-        ActionKind::ShellCommand => {
-            sheet.quote(more.as_deref().into_iter().chain(output[hidden..].iter().copied()))
-        }
-        _ => sheet.quote(output[..output.len() - hidden].iter().copied().chain(more.as_deref())),
+    let more = format!("… {hidden} more");
+    if hidden > 0 {
+        // A command's last lines say how it went; a file's first say what it is.
+        let from = if action.kind == ActionKind::ShellCommand { 0 } else { FOLDED_LINES };
+        output.splice(from..from + hidden, [&*more]);
     }
-    let mut lines = hang(lead, summary(scene, action), width);
-    lines.extend(sheet.lines.into_iter().map(|line| plain("  ").then(line)));
-    lines
+    sheet.hang(lead(action), summary(action));
+    let quoted = sheet.scene.sheet(sheet.width.saturating_sub(2), |sheet| sheet.quote(output));
+    sheet.lines.extend(quoted.into_iter().map(|line| blank(2) + line));
 }

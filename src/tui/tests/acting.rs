@@ -8,7 +8,7 @@ use super::{Screen, look};
 use crate::run::Request;
 use crate::tui::app::{Deed, Effect, Report};
 use crate::tui::keys::bindings;
-use crate::tui::scene::Look;
+use crate::tui::ui::Look;
 
 fn asks(run: &str, request: Request) -> [Effect; 1] {
     [Effect::Perform(Deed::Ask { run: run.into(), request })]

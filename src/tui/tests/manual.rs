@@ -11,7 +11,7 @@ fn the_key_reference_is_current() {
     let (keymap, mut reference) = (look().keymap, String::new());
     for (group, bindings) in TABLE {
         reference += &format!("\n| {group} | Keys | Name in config |\n|---|---|---|\n");
-        for binding in bindings {
+        for binding in *bindings {
             let keys: Vec<_> = keymap.keys(binding.action).map(|key| format!("`{key}`")).collect();
             reference +=
                 &format!("| {} | {} | `{}` |\n", binding.help, keys.join(" "), binding.action);

@@ -10,16 +10,16 @@ use std::collections::BTreeMap;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent, MouseEventKind};
 use jiff::tz::TimeZone;
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
 use self::fixture::Fixture;
 use super::app::{App, Effect};
-use super::canvas::Canvas;
 use super::feed::Feed;
 use super::keys::Keymap;
-use super::scene::Look;
 use super::theme::Theme;
+use super::ui::{Look, as_text};
 use crate::catalog::{Hint, Scope};
 use crate::view::{Commands, Glyphs};
 
@@ -27,7 +27,6 @@ struct Screen {
     app: App,
     feed: Feed,
     area: Rect,
-    effects: Vec<Effect>,
 }
 
 fn look() -> Look {
@@ -50,38 +49,28 @@ impl Screen {
         let mut app = App::new(look, run.map(Into::into), None, true);
         app.set_time(fixture::at(fixture::NOW));
         let feed = Feed::new(&fixture.home, Commands::default(), Scope::All);
-        let mut screen = Self { app, feed, area: Rect::new(0, 0, width, 26), effects: Vec::new() };
-        screen.canvas();
+        let mut screen = Self { app, feed, area: Rect::new(0, 0, width, 26) };
+        screen.frame();
         screen
     }
 
-    fn canvas(&mut self) -> Canvas {
-        loop {
-            while let Some(data) = self.feed.answer(&self.app.want()) {
-                self.app.receive(data);
-            }
-            self.effects.extend(self.app.take_effects());
-            let want = self.app.want();
-            let canvas = self.app.draw(self.area);
-            if want == self.app.want() {
-                return canvas;
-            }
-        }
+    fn frame(&mut self) -> Buffer {
+        self.feed.settle(&mut self.app, self.area)
     }
 
     fn text(&mut self) -> String {
-        self.canvas().text()
+        as_text(&self.frame())
     }
 
     fn reread(&mut self) -> &mut Self {
         self.feed.take(&Hint::Everything);
-        self.canvas();
+        self.frame();
         self
     }
 
     fn send(&mut self, events: &[Event]) -> &mut Self {
         self.app.handle(events);
-        self.canvas();
+        self.frame();
         self
     }
 
@@ -124,6 +113,6 @@ impl Screen {
     }
 
     fn effects(&mut self) -> Vec<Effect> {
-        std::mem::take(&mut self.effects)
+        std::mem::take(&mut self.app.effects)
     }
 }

@@ -229,3 +229,25 @@ fn ctrl_l_repaints_even_under_a_question() {
     let effects = screen.press("ctrl-l c ctrl-l").shows("Cancel run").effects();
     assert_eq!(effects, [Effect::Repaint, Effect::Repaint]);
 }
+
+#[test]
+fn d_on_a_decision_shows_that_steps_changes_and_a_goes_on_to_the_whole_run() {
+    let fixture = Fixture::new();
+    let diff = "diff --git a/VERSION b/VERSION\n@@ -1 +1 @@\n-1.0\n+2.0\n";
+    fixture.script(WAITING).write("diff-bump-attempt-2.txt", diff);
+    let mut screen = Screen::open(&fixture, Some(WAITING), 120);
+    screen.press("! ! d").shows("bump, attempt 2").shows("+ 2.0");
+    screen.press("a").shows("bump, attempt 1").shows("No change").press("a").shows("Whole run");
+    screen.press("esc ! ! d").shows("gate ship").shows("Whole run");
+}
+
+#[test]
+fn a_run_that_has_ended_says_when_it_leaves_the_queue_and_can_be_decided_later() {
+    let fixture = Fixture::new();
+    let end = json!({ "status": "partial", "verified": false, "reason": "bump failed" });
+    fixture.script(WAITING).event("workflow.finished", end);
+    // The feed goes by the real clock, by which the fixture's day is long past.
+    Screen::open(&fixture, None, 120).hides("Needs you").shows("partial");
+    let mut screen = Screen::open(&fixture, Some(WAITING), 120);
+    screen.press("! !").shows("retry here").shows("queued until Wed 10:19");
+}

@@ -11,7 +11,7 @@ use super::{Screen, look};
 use crate::catalog::{Loaded, Scope, rows};
 use crate::run::Run;
 use crate::tui::keys::bindings;
-use crate::tui::scene::Look;
+use crate::tui::ui::Look;
 use crate::view::{Commands, Glyphs, RunDocument};
 
 /// Each screen, with the run that it opens on and the keys that lead to it.
@@ -116,7 +116,7 @@ fn planner_turns_are_neither_workers_nor_phases() {
     fixture.script(LIVE).event("program.revised", turn).start("planner.3", 1, "north");
     let seen = Loaded::open(fixture.home.run_dir(LIVE)).seen;
     let view = RunDocument::new(&seen, &Commands::default()).view;
-    assert_eq!((view.row.steps_total, view.steps.len(), view.phases.len()), (4, 4, 4));
+    assert_eq!((view.row.steps_total, seen.story.nodes().count(), view.phases.len()), (4, 4, 4));
     assert_eq!(view.row.active_agents.len(), 1);
     Screen::open(&fixture, Some(LIVE), 120)
         .shows("Workflow Planner · north")
@@ -269,7 +269,7 @@ proptest! {
         let mut screen = Screen::open(&fixture, Some(LIVE), 120);
         for (key, width, height) in moves {
             screen.area = Rect::new(0, 0, width, height);
-            prop_assert_eq!(screen.press(keys[key.index(keys.len())]).canvas().cells.area, screen.area);
+            prop_assert_eq!(screen.press(keys[key.index(keys.len())]).frame().area, screen.area);
         }
     }
 }

@@ -1,122 +1,111 @@
-//! Renders an agent's Markdown as wrapped, themed lines.
+//! Renders an agent's Markdown as wrapped lines.
+
+use std::mem::take;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use ratatui::style::Style;
+use ratatui::style::Modifier;
 
-use super::{Compose, Styled, pad, plain, styled, wrap};
+use super::{Ink, Line, Pen, accent, blank};
 use crate::run::Text;
-use crate::tui::theme::Theme;
 
 /// Deeper quotes and lists are drawn at this depth.
 const MAX_DEPTH: usize = 8;
 
-pub fn markdown(source: &str, width: usize, theme: &Theme) -> Vec<Styled> {
+pub fn markdown(source: &str, width: usize) -> Vec<Line> {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut page = Page { width, ..Page::default() };
-    for event in Parser::new_ext(source, options) {
-        page.read(event, theme);
-    }
+    Parser::new_ext(source, options).for_each(|event| page.read(event));
     page.end_line();
-    while page.rows.last().is_some_and(|row| row.width() == 0) {
-        page.rows.pop();
-    }
+    while page.rows.pop_if(|row| row.width() == 0).is_some() {}
     page.rows
-}
-
-/// What a quote, a list item or a code block puts in front of its rows.
-struct Margin {
-    first: Option<Styled>,
-    rest: Styled,
 }
 
 #[derive(Default)]
 struct Page {
     width: usize,
-    rows: Vec<Styled>,
-    line: Styled,
-    styles: Vec<Style>,
-    margins: Vec<Margin>,
+    rows: Vec<Line>,
+    line: Line,
+    pens: Vec<Pen>,
+    /// What each open quote, item or code block puts before its next row, and before the rest.
+    margins: Vec<(Line, Line)>,
     /// The next number of each open list; `None` for bullets.
     lists: Vec<Option<u64>>,
     links: Vec<String>,
-    table: Vec<Vec<Styled>>,
+    cells: Vec<Line>,
+    table: Vec<Vec<Line>>,
 }
 
 impl Page {
-    fn read(&mut self, event: Event, theme: &Theme) {
+    fn read(&mut self, event: Event) {
         match event {
-            Event::Start(tag) => self.open(tag, theme),
-            Event::End(tag) => self.close(tag, theme),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                self.write(&text, Style::new());
+            Event::Start(tag) => self.open(tag),
+            Event::End(tag) => self.close(tag),
+            Event::Text(it) | Event::Html(it) | Event::InlineHtml(it) => {
+                self.write(&it, self.pen().0)
             }
-            Event::Code(code) => self.write(&code, theme.code),
+            Event::Code(code) => self.write(&code, Ink::Code),
             // Agents break lines on purpose, so a soft break is kept.
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::Rule => {
-                self.write(&"─".repeat(self.width.min(24)), theme.border);
+                self.write(&"─".repeat(self.width.min(24)), Ink::Border);
                 self.end_block();
             }
-            Event::TaskListMarker(true) => self.write("✓ ", theme.done),
-            Event::TaskListMarker(false) => self.write("○ ", theme.dim),
+            Event::TaskListMarker(true) => self.write("✓ ", Ink::Done),
+            Event::TaskListMarker(false) => self.write("○ ", Ink::Dim),
             _ => {}
         }
     }
 
-    fn open(&mut self, tag: Tag, theme: &Theme) {
-        let mut style = Style::new();
+    fn open(&mut self, tag: Tag) {
+        let (mut ink, mut emphasis) = self.pen();
         match tag {
-            Tag::Heading { .. } | Tag::TableHead => style = theme.heading,
-            Tag::Strong => style = style.bold(),
-            Tag::Emphasis => style = style.italic(),
-            Tag::Strikethrough => style = style.crossed_out(),
+            Tag::Heading { .. } | Tag::TableHead => ink = Ink::Heading,
+            Tag::Strong => emphasis |= Modifier::BOLD,
+            Tag::Emphasis => emphasis |= Modifier::ITALIC,
+            Tag::Strikethrough => emphasis |= Modifier::CROSSED_OUT,
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.links.push(dest_url.into_string());
-                style = style.underlined();
+                emphasis |= Modifier::UNDERLINED;
             }
-            Tag::BlockQuote(_) => self.indent(None, styled("│ ", theme.border)),
+            Tag::BlockQuote(_) => self.indent(Ink::Border.on("│ "), Ink::Border.on("│ ")),
             Tag::CodeBlock(_) => {
-                self.indent(None, plain("  "));
-                style = theme.code;
+                self.indent(blank(2), blank(2));
+                ink = Ink::Code;
             }
             Tag::List(start) => {
                 self.end_line();
                 self.lists.push(start);
             }
             Tag::Item => {
-                let bullet = match self.lists.last_mut() {
+                let bullet = accent(match self.lists.last_mut() {
                     Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
                     _ => "• ".to_owned(),
-                };
-                let bullet = styled(bullet, theme.accent);
-                let rest = plain(" ".repeat(bullet.width()));
-                self.indent(Some(bullet), rest);
+                });
+                self.indent(bullet.clone(), blank(bullet.width()));
             }
-            Tag::Table(_) => self.table = vec![Vec::new()],
-            Tag::TableRow => self.table.push(Vec::new()),
             _ => {}
         }
-        self.styles.push(self.style().patch(style));
+        self.pens.push((ink, emphasis));
     }
 
-    fn close(&mut self, tag: TagEnd, theme: &Theme) {
-        self.styles.pop();
+    fn close(&mut self, tag: TagEnd) {
+        self.pens.pop();
         match tag {
             TagEnd::Paragraph | TagEnd::HtmlBlock => self.end_block(),
             TagEnd::Heading(_) => self.end_line(),
             TagEnd::Link | TagEnd::Image => {
-                let url = self.links.pop().unwrap_or_default();
-                if !self.line.to_string().ends_with(&url) {
-                    self.write(&format!(" ({url})"), theme.dim);
+                if let Some(url) = self.links.pop().filter(|url| !self.line.text().ends_with(url)) {
+                    self.write(&format!(" ({url})"), Ink::Dim);
                 }
             }
-            TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Item => {
+            TagEnd::Item => {
                 self.end_line();
                 self.margins.pop();
-                if tag != TagEnd::Item {
-                    self.end_block();
-                }
+            }
+            TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
+                self.end_block();
+                self.margins.pop();
             }
             TagEnd::List(_) => {
                 self.lists.pop();
@@ -124,31 +113,26 @@ impl Page {
                     self.end_block();
                 }
             }
-            TagEnd::TableCell => {
-                let cell = std::mem::take(&mut self.line);
-                if let Some(row) = self.table.last_mut() {
-                    row.push(cell);
-                }
-            }
-            TagEnd::Table => self.end_table(theme),
+            TagEnd::TableCell => self.cells.push(take(&mut self.line)),
+            TagEnd::TableHead | TagEnd::TableRow => self.table.push(take(&mut self.cells)),
+            TagEnd::Table => self.end_table(),
             _ => {}
         }
     }
 
-    fn style(&self) -> Style {
-        self.styles.last().copied().unwrap_or_default()
+    fn pen(&self) -> Pen {
+        self.pens.last().copied().unwrap_or_default()
     }
 
-    fn indent(&mut self, first: Option<Styled>, rest: Styled) {
+    fn indent(&mut self, first: Line, rest: Line) {
         self.end_line();
-        self.margins.push(Margin { first, rest });
+        self.margins.push((first, rest));
     }
 
-    fn write(&mut self, text: &str, style: Style) {
+    fn write(&mut self, text: &str, ink: Ink) {
         // An entity such as `&#27;` becomes a control character only now.
         for part in Text::from(text).split_inclusive('\n') {
-            let line = std::mem::take(&mut self.line);
-            self.line = line.add(part.trim_end_matches('\n'), self.style().patch(style));
+            self.line.push(part.trim_end_matches('\n'), (ink, self.pen().1));
             if part.ends_with('\n') {
                 self.end_line();
             }
@@ -156,37 +140,34 @@ impl Page {
     }
 
     fn end_line(&mut self) {
-        if self.line.spans.is_empty() {
+        if self.line.0.is_empty() {
             return;
         }
-        let (mut first, mut rest) = (Styled::default(), Styled::default());
-        for margin in self.margins.iter_mut().take(MAX_DEPTH) {
-            first = first.then(margin.first.take().unwrap_or_else(|| margin.rest.clone()));
-            rest = rest.then(margin.rest.clone());
+        let (mut first, mut rest) = (Line::default(), Line::default());
+        for (next, later) in self.margins.iter_mut().take(MAX_DEPTH) {
+            first = first + std::mem::replace(next, later.clone());
+            rest = rest + later.clone();
         }
-        self.rows.extend(wrap(std::mem::take(&mut self.line), self.width, &first, &rest));
+        self.rows.extend(take(&mut self.line).wrap(self.width, first, &rest));
     }
 
     fn end_block(&mut self) {
         self.end_line();
         if self.rows.last().is_some_and(|row| row.width() > 0) {
-            self.rows.push(Styled::default());
+            self.rows.push(Line::default());
         }
     }
 
     /// Columns line up when the table fits. Otherwise each row wraps, and nothing is cut.
-    fn end_table(&mut self, theme: &Theme) {
-        let table = std::mem::take(&mut self.table);
-        let widest =
-            |column| table.iter().filter_map(|row| row.get(column)).map(Styled::width).max();
+    fn end_table(&mut self) {
+        let table = take(&mut self.table);
+        let widest = |column| table.iter().filter_map(|row| row.get(column)).map(Line::width).max();
         let widths: Vec<usize> = (0..).map_while(widest).collect();
         let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= self.width + 3;
         for row in table {
-            for (column, cell) in row.into_iter().enumerate() {
-                let rule = if column == 0 { "" } else { " │ " };
-                let cell = if fits { pad(cell, widths[column]) } else { cell };
-                self.line = std::mem::take(&mut self.line).add(rule, theme.border).then(cell);
-            }
+            let cells = row.into_iter().zip(&widths);
+            let cells = cells.map(|(cell, &width)| if fits { cell.pad(width) } else { cell });
+            self.line = cells.reduce(|a, b| a + Ink::Border.on(" │ ") + b).unwrap_or_default();
             self.end_line();
         }
         self.end_block();
@@ -198,8 +179,8 @@ mod tests {
     use super::*;
 
     fn render(source: &str, width: usize) -> String {
-        let rows = markdown(source, width, &Theme::monochrome());
-        rows.iter().map(|row| format!("{}\n", row.to_string().trim_end())).collect()
+        let rows = markdown(source, width);
+        rows.iter().map(|row| format!("{}\n", row.text().trim_end())).collect()
     }
 
     #[test]

@@ -1,10 +1,8 @@
 //! A run's time as columns. A long lull is shortened, so that a night's wait can't hide the work.
 
 use jiff::Timestamp;
-use ratatui::style::Style;
 
-use crate::tui::scene::Scene;
-use crate::tui::text::{Compose, Styled, plain, spread};
+use crate::tui::text::{Ink, Line, dim};
 use crate::view::units::{duration, seconds_between};
 use crate::view::{Bar, Mark, RunView, Track};
 
@@ -57,13 +55,13 @@ impl Axis {
         ((share * width as f64) as usize).min(width)
     }
 
-    pub fn ruler(&self, scene: &Scene, width: usize) -> Styled {
+    pub fn ruler(&self, width: usize) -> Line {
         let start = if self.lulls.is_empty() { "0s" } else { "0s (waits shortened)" };
-        spread(scene.dim(start), scene.dim(duration(self.second(self.end))), width)
+        dim(start).spread(dim(duration(self.second(self.end))), width)
     }
 
-    pub fn bars(&self, scene: &Scene, track: &Track, width: usize) -> Styled {
-        let mut cells = vec![(" ", Style::new()); width];
+    pub fn bars(&self, track: &Track, width: usize) -> Line {
+        let mut cells = vec![(" ", Ink::Text); width];
         for bar in &track.bars {
             let from = self.column(bar.from, width).min(width.saturating_sub(1));
             let to = self.column(bar.to.unwrap_or(self.end), width).max(from + 1).min(width);
@@ -72,23 +70,17 @@ impl Axis {
                 Bar { critical: true, .. } => "▆",
                 _ => "━",
             };
-            cells[from..to].fill((symbol, scene.theme.of(bar.mark)));
+            cells[from..to].fill((symbol, Ink::of(bar.mark)));
             if let Some(end) = cells[from..to].last_mut().filter(|_| bar.mark == Mark::Failed) {
                 end.0 = Mark::Failed.symbol();
             }
         }
-        cells.into_iter().fold(plain(""), |line, (symbol, style)| line.add(symbol, style))
+        cells.into_iter().fold(Line::default(), |line, (symbol, ink)| line + ink.on(symbol))
     }
+}
 
-    pub fn legend(scene: &Scene) -> Styled {
-        let theme = scene.theme;
-        let entries = [
-            ("▆", theme.done, " critical path  "),
-            ("━", theme.done, " other work  "),
-            ("╌", theme.waiting, " waiting"),
-        ];
-        entries.into_iter().fold(plain(""), |line, (symbol, style, meaning)| {
-            line.add(symbol, style).add(meaning, theme.dim)
-        })
-    }
+pub fn legend() -> Line {
+    let work =
+        Ink::Done.on("▆") + dim(" critical path  ") + Ink::Done.on("━") + dim(" other work  ");
+    work + Ink::Waiting.on("╌") + dim(" waiting")
 }
