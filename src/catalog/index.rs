@@ -9,14 +9,14 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::stamp::Stamp;
-use super::{Loaded, run_names, save};
-use crate::store::{Home, RunDir, StoreError, cannot};
+use super::{Loaded, run_names};
+use crate::store::{Home, RunDir, StoreError, cannot, file};
 use crate::view::{HANDBACK_WINDOW, Origin, Row};
 
 /// More rows than a screen shows.
@@ -160,7 +160,7 @@ pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp
     if is_stale || !added.is_empty() {
         let is_good = |line: Line| is_indexed.get(line.id) == Some(&true);
         let kept = lines(home).filter(|text| Line::parse(text).is_some_and(is_good));
-        let _ = save(home, "rows", |file| merge(file, &header(home), kept, added));
+        let _ = save(home, kept, added);
     }
 }
 
@@ -177,19 +177,19 @@ fn lines(home: &Home) -> impl Iterator<Item = String> {
     lines.map_while(move |line| line.ok().filter(|_| is_ours))
 }
 
-fn merge(
-    file: &mut dyn Write,
-    header: &str,
-    kept: impl Iterator<Item = String>,
-    mut added: Vec<String>,
-) -> io::Result<()> {
-    writeln!(file, "{header}")?;
+/// Merges the new lines into those that are kept, which are in order already.
+fn save(home: &Home, kept: impl Iterator<Item = String>, mut added: Vec<String>) -> io::Result<()> {
+    file::create_private_dir(&home.index())?;
+    let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
+    writeln!(draft, "{}", header(home))?;
     added.sort_by(|a, b| Line::age(a).cmp(&Line::age(b)));
     for old in kept {
         while let Some(newer) = added.pop_if(|new| Line::age(new) > Line::age(&old)) {
-            writeln!(file, "{newer}")?;
+            writeln!(draft, "{newer}")?;
         }
-        writeln!(file, "{old}")?;
+        writeln!(draft, "{old}")?;
     }
-    added.iter().rev().try_for_each(|oldest| writeln!(file, "{oldest}"))
+    added.iter().rev().try_for_each(|older| writeln!(draft, "{older}"))?;
+    draft.into_inner()?.persist(home.index().join("rows"))?;
+    Ok(())
 }

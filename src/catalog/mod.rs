@@ -8,7 +8,6 @@ mod sizes;
 mod stamp;
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
 
 pub use follower::{Follower, Hint};
 pub use index::{Scope, expect_change, newest, rows};
@@ -20,9 +19,9 @@ use crate::store::{Home, RunDir, short_id};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FindError {
-    #[error("no run is named {0:?}; `workflow runs --all` lists them")]
+    #[error("no run is named {0:?}")]
     Unknown(Text),
-    #[error("{name:?} is the short id of both {first} and {second}; name one in full")]
+    #[error("{name:?} is the short id of both {first} and {second}, so name one in full")]
     Ambiguous { name: Text, first: String, second: String },
 }
 
@@ -53,17 +52,4 @@ fn run_names(home: &Home) -> impl Iterator<Item = String> {
     let dirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
     let names = dirs.filter_map(|entry| entry.file_name().into_string().ok());
     names.filter(|name| !name.starts_with('.'))
-}
-
-/// Replaces a file in the home's `index/`, whole or not at all.
-fn save(
-    home: &Home,
-    name: &str,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    Home::create_dir(&home.index()).map_err(io::Error::other)?;
-    let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
-    write(&mut draft)?;
-    draft.into_inner()?.persist(home.index().join(name))?;
-    Ok(())
 }

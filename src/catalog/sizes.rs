@@ -5,16 +5,17 @@ use std::fs;
 
 use rustix::fs::CWD;
 
+use super::run_names;
 use super::stamp::Stamp;
-use super::{run_names, save};
-use crate::store::Home;
+use crate::store::{Home, file};
 use crate::view::Row;
 use crate::workspace::prune::size_of;
 
 /// The bytes of every run. The files of the `current` ones may grow without their directory's
 /// stamp changing, so only the others' sizes are remembered.
 pub fn sizes(home: &Home, current: &[Row]) -> Vec<u64> {
-    let saved = fs::read(home.index().join("sizes")).unwrap_or_default();
+    let cache = home.index().join("sizes");
+    let saved = fs::read(&cache).unwrap_or_default();
     let known: BTreeMap<String, (Stamp, u64)> = serde_json::from_slice(&saved).unwrap_or_default();
     let (mut sizes, mut lasting) = (Vec::new(), BTreeMap::new());
     for name in run_names(home) {
@@ -27,7 +28,7 @@ pub fn sizes(home: &Home, current: &[Row]) -> Vec<u64> {
         sizes.push(bytes);
     }
     if lasting != known {
-        let _ = save(home, "sizes", |file| Ok(serde_json::to_writer(file, &lasting)?));
+        let _ = Home::create_dir(&home.index()).map(|()| file::write_json(&cache, &lasting));
     }
     sizes
 }

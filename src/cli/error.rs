@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::io;
 
+use clap::Subcommand;
 use clap::error::{ContextKind, ErrorKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Output, commands};
+use super::{Output, commands, workflow};
 use crate::catalog::FindError;
 use crate::config::{ConfigError, ReadError};
 use crate::control::ControlError;
@@ -82,18 +83,24 @@ impl Error {
 
 impl From<clap::Error> for Error {
     fn from(error: clap::Error) -> Self {
-        let rendered = error.render().to_string();
-        let mut message =
-            rendered.trim_start_matches("error: ").replace("\n\nUsage: ", "\nusage: ");
-        let context = |kind| error.get(kind).map(ToString::to_string);
-        if error.kind() == ErrorKind::UnknownArgument
-            && let Some(flag) = context(ContextKind::InvalidArg).filter(|it| it.starts_with('-'))
-        {
-            let rest = message.split_once('\n').map_or("", |(_, rest)| rest);
-            message = format!("unknown flag {flag}\n{}", rest.trim_start_matches('\n'));
-        }
-        let usage = context(ContextKind::Usage).map(|usage| usage.replacen("Usage: ", "", 1));
-        Self::usage(message.trim_end()).with(json!({ "usage": usage }))
+        let rendered = error.render().to_string().replace("\n\nUsage: ", "\nusage: ");
+        let (first, rest) = rendered.split_once('\n').unwrap_or((&rendered, ""));
+        let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+        let (flag, verb) =
+            (context(ContextKind::InvalidArg), context(ContextKind::InvalidSubcommand));
+        let usage = context(ContextKind::Usage).replacen("Usage: ", "", 1);
+        let first = match error.kind() {
+            ErrorKind::UnknownArgument if flag.starts_with('-') => format!("unknown flag {flag}"),
+            ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+                "name one of these commands".into()
+            }
+            ErrorKind::InvalidSubcommand if workflow::Verb::has_subcommand(&verb) => {
+                format!("unknown command {verb}; there is `{}`", commands().workflow(&[&verb]))
+            }
+            _ => first.trim_start_matches("error: ").into(),
+        };
+        let usage = Some(usage).filter(|usage| !usage.is_empty());
+        Self::usage(format!("{first}\n{}", rest.trim_matches('\n'))).with(json!({ "usage": usage }))
     }
 }
 
@@ -117,7 +124,8 @@ impl From<ReadError> for Error {
 
 impl From<FindError> for Error {
     fn from(error: FindError) -> Self {
-        Self::failed("unknown-run", error)
+        let list = commands().line(&["runs", "--all"]);
+        Self::failed("unknown-run", format!("{error}; `{list}` lists them"))
     }
 }
 

@@ -8,12 +8,14 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::parser::ValueSource;
+use clap::{Args, Command, CommandFactory};
 use jiff::Timestamp;
 use serde_json::Value;
 use strum::VariantNames;
 
-use super::Error;
 use super::time::{self, seconds};
+use super::{Cli, Error};
 use crate::config;
 use crate::program::{self, Reasoning};
 use crate::run::{Caps, OnQuota, OutOfRounds, Permissions, Planning, Settings, Staffing, Text};
@@ -96,7 +98,7 @@ pub struct WorkerFlags {
     #[arg(long, value_name = "MODE", value_parser = one_of::<Permissions>(), default_value_t)]
     permissions: Permissions,
     /// End a worker after this many seconds
-    #[arg(long = "timeout", value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long = "timeout", value_name = "SECONDS", value_parser = time::period)]
     worker_timeout: Option<Duration>,
     /// Report a worker as stalled after this many silent seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "600")]
@@ -173,6 +175,26 @@ pub struct GoalFlags {
     workers: WorkerFlags,
     #[command(flatten)]
     caps: CapFlags,
+}
+
+impl GoalFlags {
+    /// Those that this command was given, for a printed command that has to keep them.
+    pub fn as_typed() -> Vec<String> {
+        let mut matches = &Cli::command().get_matches();
+        while let Some((_, inner)) = matches.subcommand() {
+            matches = inner;
+        }
+        let mut words = Vec::new();
+        for flag in Self::augment_args(Command::default()).get_arguments() {
+            let (id, name) = (flag.get_id().as_str(), flag.get_long().unwrap_or_default());
+            let is_typed = matches.value_source(id) == Some(ValueSource::CommandLine);
+            for value in matches.get_raw(id).filter(|_| is_typed).into_iter().flatten() {
+                words.push(format!("--{name}"));
+                words.extend(flag.get_action().takes_values().then(|| value.display().to_string()));
+            }
+        }
+        words
+    }
 }
 
 impl From<GoalFlags> for Settings {

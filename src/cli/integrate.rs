@@ -24,6 +24,7 @@ Examples:
   bullswarm integrate status
   bullswarm integrate install --yes --agents claude-code,codex")]
 pub struct Args {
+    #[arg(default_value = "status")]
     action: Action,
     /// Only these CLIs [default: all that are installed]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]

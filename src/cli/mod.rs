@@ -179,6 +179,9 @@ fn dispatch(out: &mut Output) -> Outcome {
     };
     out.form = if cli.json { Form::Json } else { Form::Words };
     let mut cx = Context { home: Home::from_env()?, out: *out };
+    if cx.home.path().to_str().is_none() {
+        return Err(Error::usage("the home's path is not UTF-8; set BULLSWARM_HOME to another"));
+    }
     let outcome = cli.verb.unwrap_or(Verb::Tui(tui::Args::default())).run(&mut cx);
     *out = cx.out;
     outcome

@@ -1,5 +1,6 @@
 //! `bullswarm run`: one task, in the foreground.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -12,8 +13,11 @@ use crate::catalog::Loaded;
 use crate::control::{self, Launch};
 use crate::program::{Effort, Filter, Lane, Reasoning, Route, Step};
 use crate::run::{RunStatus, Settings};
+use crate::store::file;
 use crate::view::report;
 use crate::view::units::{dotted, duration};
+
+const MAX_REPLY_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 0 only when the task passed by its facts.
@@ -93,7 +97,8 @@ impl Args {
         }
         let run = control::host(&dir, lease, &mut |_, _| ())?;
         let verdict = control::verdict(&dir, &prepared.config);
-        cx.out.reply(&verdict, || report::verdict_text(&verdict))?;
+        cx.out
+            .reply(&verdict, || reply_for_a_person(&verdict) + &report::verdict_text(&verdict))?;
         Ok(match run.status {
             RunStatus::Interrupted => Exit::Interrupted,
             status => Exit::success_if(status == RunStatus::Completed),
@@ -125,6 +130,16 @@ impl Args {
         };
         Ok(Launch::of_task(step, self.add_dir, Settings::from(self.workers)))
     }
+}
+
+/// At a terminal the agent's reply comes first, since it is what was asked for.
+fn reply_for_a_person(verdict: &Value) -> String {
+    let file = verdict["outFile"].as_str().filter(|_| io::stdout().is_terminal());
+    let reply = file.and_then(|file| file::read_end(file.as_ref(), MAX_REPLY_BYTES).ok());
+    reply
+        .filter(|it| !it.trim().is_empty())
+        .map(|it| it.trim_end().to_owned() + "\n\n")
+        .unwrap_or_default()
 }
 
 fn beat(out: Output, mut loaded: Loaded, every: Duration) {

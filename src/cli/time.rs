@@ -15,6 +15,10 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("expected a number of seconds")
 }
 
+pub fn period(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|it| it.as_millis() >= 100).ok_or("expected at least 0.1")
+}
+
 pub fn future(text: &str) -> Result<Timestamp, &'static str> {
     Some(ahead(text)?).filter(|time| *time > Timestamp::now()).ok_or("that time has passed")
 }

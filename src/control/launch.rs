@@ -1,5 +1,6 @@
 //! From a goal to a recorded run. Everything is checked before anything is created.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -55,6 +56,9 @@ impl Launch {
         if goal.is_empty() {
             return bad("the goal is empty; say what should be done");
         }
+        if settings.caps.max_usd.is_some_and(|usd| usd <= 0.0) {
+            return bad("the most that the run may cost must be above zero");
+        }
         if settings.checks.iter().any(|line| line.trim().is_empty()) {
             return bad("--check needs a command");
         }
@@ -82,6 +86,7 @@ impl Launch {
             refuse_duplicate(home, &goal, &cwd)?;
         }
         let mut warnings: Vec<_> = config.problems.iter().map(ToString::to_string).collect();
+        warnings.extend(unknown_accounts(&config, &program));
         if let Some(name) = &settings.branch
             && branch::check(&cwd, name).or_else(|error| bad(error.to_string()))?
         {
@@ -165,6 +170,16 @@ pub(super) fn known_routes(config: &Config, program: &Program) -> Result<(), pro
         }
     }
     if issues.is_empty() { Ok(()) } else { Err(program::Invalid { issues }) }
+}
+
+/// Warns of a routed pool that an installed CLI doesn't have. It may be another machine's.
+fn unknown_accounts(config: &Config, program: &Program) -> BTreeSet<String> {
+    let routed = program.steps.iter().map(|step| &step.route.pools);
+    let names = routed.flat_map(|pools| pools.only.iter().chain(&pools.avoid));
+    let is_installed =
+        |(provider, _)| config.accounts.iter().any(|it| it.connector.name == provider);
+    let accounts = names.filter(|name| name.split_once(':').is_some_and(is_installed));
+    accounts.filter_map(|name| Some(account(config, name).err()?.to_string())).collect()
 }
 
 fn refuse_duplicate(home: &Home, goal: &str, cwd: &Path) -> Result<(), ControlError> {

@@ -48,7 +48,9 @@ pub fn advisories(program: &Program) -> Vec<Advisory> {
         }
     }
     let judged: HashSet<_> = program.steps.iter().flat_map(|step| &step.evidence_for).collect();
-    for requirement in program.requirements.iter().filter(|it| !judged.contains(&it.id)) {
+    // The kernel judges its own requirements, which have a dot, and a planner has yet to add steps.
+    let authored = program.requirements.iter().filter(|it| !it.id.contains('.'));
+    for requirement in authored.filter(|it| !judged.contains(&it.id) && !steps.is_empty()) {
         let message = format!("no step has {} in evidenceFor, so it can't pass", requirement.id);
         advice.add("requirement-unchecked", None, &message);
     }

@@ -286,3 +286,34 @@ fn the_demo_ends_verified_and_touches_nothing_of_the_users() {
     assert!(!sandbox.root.join("called").exists() && !sandbox.home.join("workflows").exists());
     assert_eq!(std::fs::read_dir(sandbox.root.join("tmp")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_planned_goal_and_its_checks_draw_no_false_warning() {
+    let sandbox = Sandbox::new();
+    let launched = sandbox.json(&["workflow", "goal", "fix it", "--check", "true"]);
+    assert_eq!(launched["advisories"], json!([]));
+}
+
+#[test]
+fn a_validated_programs_launch_command_keeps_its_settings() {
+    let sandbox = Sandbox::new();
+    let plan = sandbox.plan(json!({ "steps": [{ "id": "only", "run": "true" }] }));
+    let settings = ["--check", "test -d .", "--check", "true", "--unattended", "--concurrency=2"];
+    let validate = ["workflow", "plan", "validate", "g", "--program", &plan, "--try-checks"];
+    let next = sandbox.json(&[&validate[..], &settings].concat())["next"].take();
+    let run = sandbox.shell(&format!("{} --json", next.as_str().unwrap())).exits(0).json();
+    let kept = sandbox.state(run["shortId"].as_str().unwrap()).start.settings;
+    assert_eq!((kept.checks.len(), kept.unattended, kept.concurrency), (2, true, 2));
+}
+
+#[test]
+fn a_misspelt_account_in_a_route_is_pointed_out() {
+    let task = ["run", "--lane", "analyze", "--dry-run", "--avoid-pool", "fake:wrok", "task"];
+    assert!(Sandbox::new().run(&task).exits(0).stderr.contains("no pool is named fake:wrok"));
+}
+
+#[test]
+fn a_person_at_a_terminal_gets_the_reply_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.pty(80, &["run", "--lane", "analyze", "sh: echo There are $((1 + 2))."]).sees("are 3.");
+}

@@ -26,3 +26,9 @@ fn doctor_gives_no_tick_to_a_sign_in_that_it_cannot_check() {
     let report = Sandbox::new().run(&["doctor"]).exits(0).stdout;
     assert!(report.contains("○ fake sign-in · not checked"), "{report}");
 }
+
+#[test]
+fn a_verb_without_its_workflow_is_pointed_to() {
+    let ran = Sandbox::without_agents().run(&["watch", "k6zkba"]).exits(2);
+    assert!(ran.stderr.contains(" workflow watch`"), "{ran:?}");
+}

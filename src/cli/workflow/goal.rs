@@ -104,15 +104,16 @@ impl Resume {
 }
 
 fn nothing_to_retry(following: &Following, why: &str) -> Error {
-    let run = &following.run;
+    let (run, next) = (&following.run, following.next_command());
     let failed = run.nodes().iter().filter(|node| node.status == Status::Failed);
     let keys = json!({
         "status": "nothing-to-retry",
         "runStatus": run.status,
         "needsCaller": Vec::from_iter(failed.chain(run.waiting_for()).map(|node| &node.id)),
-        "next": following.next_command(),
+        "next": next,
     });
-    Error::failed("refused", why).with(receipt::document("resume", run, keys))
+    Error::failed("refused", format!("{why}\nnext: {next}"))
+        .with(receipt::document("resume", run, keys))
 }
 
 fn resume_all(cx: &Context, request: &Request) -> Outcome {

@@ -91,7 +91,9 @@ impl Intent {
     fn command(&self, verb: &[&str], program: &Path) -> Result<String, Error> {
         let (cwd, program) = (self.cwd()?, program.to_string_lossy());
         let rest = [self.goal(), "--cwd", &cwd.to_string_lossy(), "--program", &program];
-        Ok(commands().workflow(&[verb, &rest].concat()))
+        let settings = GoalFlags::as_typed();
+        let settings: Vec<_> = settings.iter().map(String::as_str).collect();
+        Ok(commands().workflow(&[verb, &rest, &settings].concat()))
     }
 
     fn contract(self, cx: &Context) -> Outcome {

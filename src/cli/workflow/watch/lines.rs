@@ -85,7 +85,9 @@ impl Printer<'_> {
 
     pub fn moment(&self, moment: &Moment) -> io::Result<()> {
         let node = moment.action_id.as_ref().and_then(|id| self.seen.run().node(id));
-        let troubled = node.filter(|_| moment.weight == Weight::Trouble);
+        let troubled = node.filter(|node| {
+            moment.weight == Weight::Trouble && moment.sequence >= node.since_sequence
+        });
         // Trouble that has since been dealt with asks for nothing.
         let need =
             troubled.and_then(|it| Need::of(self.seen, it)).filter(|it| it.since == moment.at);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use self::lines::Printer;
 use self::silence::Silences;
-use crate::cli::time::seconds;
+use crate::cli::time::{period, seconds};
 use crate::cli::tui::known_event;
 use crate::cli::{Context, Error, Exit, Form, Outcome};
 use crate::control::{self, Waiter};
@@ -72,10 +72,6 @@ pub struct Args {
     /// Look this often even without a file event
     #[arg(long, value_name = "SECONDS", value_parser = period, default_value = "1")]
     interval: Duration,
-}
-
-fn period(text: &str) -> Result<Duration, &'static str> {
-    Some(seconds(text)?).filter(|it| it.as_millis() >= 100).ok_or("expected at least 0.1")
 }
 
 /// Watches a run that was just launched or resumed, from the event `after`.
