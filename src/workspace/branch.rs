@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -75,6 +75,27 @@ pub fn create(cwd: &Path, name: &str, dir: &Path, copy: &[String]) -> Result<Pat
     copy_listed(copy, cwd, &workdir).map(|()| workdir)
 }
 
+/// Lists, in a worktree's git directory, the steps' files that no save point holds.
+const UNSAVED_LIST: &str = "bullswarm-unsaved";
+
+fn note_unsaved(git_dir: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let file = git_dir.join(UNSAVED_LIST);
+    let lines: String = paths.map(|path| format!("{}\n", path.display())).collect();
+    let append =
+        || File::options().create(true).append(true).open(&file)?.write_all(lines.as_bytes());
+    if lines.is_empty() { Ok(()) } else { append().map_err(cannot("write", &file)) }
+}
+
+/// Whether all of the work in a run's worktree is on its branch. A file that git ignores never is.
+pub(super) fn is_committed(Repository { top, git_dir, .. }: &Repository) -> bool {
+    let says_nothing = |args: &[&str]| git(top, args).is_ok_and(|printed| printed.is_empty());
+    let unsaved = fs::read_to_string(git_dir.join(UNSAVED_LIST)).unwrap_or_default();
+    let mut present = unsaved.lines().filter(|path| top.join(path).exists());
+    git(top, ["symbolic-ref", "HEAD"]).is_ok()
+        && says_nothing(&["status", "--porcelain", "--untracked-files=normal"])
+        && present.all(|path| says_nothing(&["ls-files", "--others", "--", path]))
+}
+
 /// Commits those of `files` that differ from `HEAD`, and nothing that another step has staged.
 pub fn commit(workdir: &Path, files: &[FileChange], message: &str) -> Result<Option<Text>> {
     if files.is_empty() {
@@ -82,6 +103,7 @@ pub fn commit(workdir: &Path, files: &[FileChange], message: &str) -> Result<Opt
     }
     let (Repository { top, git_dir, .. }, inside) = locate(workdir)?;
     let _turn = lock_dir(&git_dir)?;
+    note_unsaved(&git_dir, files.iter().filter(|it| it.unsaved).map(|it| inside.join(&*it.path)))?;
     // A change's path is only as shown; git has the exact bytes, and leaves out ignored files.
     let wanted: HashSet<_> = files.iter().map(|file| &file.path).collect();
     let is_wanted =

@@ -13,7 +13,7 @@ use super::git::{Repository, git};
 use super::isolation::{Claim, setup_record};
 use super::objects::Hash;
 use super::tree::Kind;
-use super::{Result, SavePoints, cannot, lock_dir};
+use super::{Result, SavePoints, branch, cannot, lock_dir};
 use crate::program::Id;
 use crate::run::SavePoint;
 
@@ -65,7 +65,8 @@ pub fn worktrees(dir: &Path) -> Vec<Worktree> {
         if name.starts_with("trees-") {
             found.extend(children(&path).filter(|top| top.is_dir()).map(Worktree::isolated));
         } else {
-            let state = if is_committed(&path) { State::Committed } else { State::Unmerged };
+            let is_committed = own_repository(&path).is_some_and(|it| branch::is_committed(&it));
+            let state = if is_committed { State::Committed } else { State::Unmerged };
             found.push(Worktree { run_id: Some(name.into()), ..Worktree::new(path, state) });
         }
     }
@@ -75,13 +76,6 @@ pub fn worktrees(dir: &Path) -> Vec<Worktree> {
 
 fn own_repository(top: &Path) -> Option<Repository> {
     Repository::around(top).filter(|repository| repository.top == top)
-}
-
-fn is_committed(top: &Path) -> bool {
-    own_repository(top).is_some()
-        && git(top, ["symbolic-ref", "HEAD"]).is_ok()
-        && git(top, ["status", "--porcelain", "--untracked-files=normal"])
-            .is_ok_and(|dirty| dirty.is_empty())
 }
 
 impl Worktree {
