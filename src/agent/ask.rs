@@ -86,7 +86,8 @@ pub enum SignIn {
 }
 
 pub async fn sign_in(config: &Config, account: &Account) -> SignIn {
-    if let Some(key) = inherited_key(account)
+    if account.connector.sign_in.is_some()
+        && let Some(key) = inherited_key(account)
         && may_use_key(config, account).await
     {
         return SignIn::Key(key.clone());
@@ -118,7 +119,7 @@ fn inherited_key(account: &Account) -> Option<&String> {
     account.connector.api_key_env.iter().find(is_set)
 }
 
-/// An inherited key is passed on only when the user says so, or the CLI has no other sign-in.
+/// An inherited key is passed on only when the user says so, or no other sign-in is known.
 pub(super) async fn may_use_key(config: &Config, account: &Account) -> bool {
     let settings = &account.settings;
     let subscribed = account.name != account.connector.name
@@ -128,6 +129,7 @@ pub(super) async fn may_use_key(config: &Config, account: &Account) -> bool {
         _ if inherited_key(account).is_none() => false,
         Some(allowed) => allowed,
         None if subscribed => false,
+        None if account.connector.sign_in.is_none() => true,
         None => {
             let key_only = async || is_signed_in(config, account).await == Some(false);
             *account.key_only.get_or_init(key_only).await

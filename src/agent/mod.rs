@@ -16,7 +16,7 @@ mod verdict;
 mod work;
 
 pub use ask::{SignIn, refresh_meters, sign_in, version};
-pub use launch::{argv, confinement, is_sandboxed};
+pub use launch::{argv, confinement, in_workspace, is_sandboxed};
 pub use shell::{Shell, ShellEnd, shell};
 pub use stop::Stop;
 pub use work::{Job, Outcome, work};

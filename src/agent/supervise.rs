@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::decode::{Decoder, Phase};
+use super::launch::Strays;
 use super::pipes::{Channel, Pipes};
 use super::process::{Exit, Tree};
 use super::stop::{Cut, Stop};
 use super::verdict::End;
+use crate::run::{ActionKind, ActionStatus};
 use crate::store::stream::Writer;
 
 /// How long a worker may stay in a phase before it is ended, and what that end is called.
@@ -28,6 +30,7 @@ fn patience(phase: Phase) -> Option<(Duration, End)> {
 pub struct Listener<'a> {
     pub decoder: Decoder<'a>,
     pub stream: Writer,
+    pub strays: Option<Strays>,
 }
 
 impl Listener<'_> {
@@ -39,7 +42,15 @@ impl Listener<'_> {
     }
 
     pub fn pass_actions(&mut self) {
-        self.decoder.actions().for_each(|action| self.stream.record(action));
+        for action in self.decoder.actions() {
+            if let Some(strays) = &mut self.strays
+                && action.kind == ActionKind::ShellCommand
+                && action.status != ActionStatus::Running
+            {
+                strays.look(action.at);
+            }
+            self.stream.record(action);
+        }
         if self.stream.is_full() {
             self.decoder.skip_details();
         }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use jiff::ZonedDateTime;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::decode::Decoder;
@@ -26,6 +27,8 @@ pub struct Job {
     pub pick: Pick,
     pub lane: Lane,
     pub cwd: PathBuf,
+    /// The directory that the user named. `cwd` may be a worktree of it.
+    pub project: PathBuf,
     pub task: String,
     /// Already holds `task`.
     pub task_file: PathBuf,
@@ -81,7 +84,7 @@ async fn attempt(
         with_key = ask::may_use_key(config, account) => with_key,
         () = stop.requested() => false,
     };
-    let launch = Launch::plan(config, account, job)?;
+    let mut launch = Launch::plan(config, account, job)?;
     let prepared = launch.prepare(job)?;
     let mut command = launch::command(config, account, &launch.argv, &job.cwd, with_key)?;
     command.envs(&launch.env).envs(job.env.iter().cloned());
@@ -89,7 +92,8 @@ async fn attempt(
     let tree = Tree::start(command, &job.tag)?;
 
     let decoder = Decoder::new(connector, &job.cwd);
-    let mut listener = Listener { decoder, stream: Writer::new(job.stream_file.clone()) };
+    let stream = Writer::new(job.stream_file.clone());
+    let mut listener = Listener { decoder, stream, strays: launch.strays.take() };
     let input = prepared.input.as_bytes();
     let (end, exit) = supervise(tree, input, &mut listener, job.timeout, stop).await;
     listener.decoder.close(launch.report().as_deref());
@@ -97,7 +101,10 @@ async fn attempt(
     let _ = listener.stream.finish();
     let mut seen = listener.decoder.finish();
 
-    let mut failure = verdict::failure(connector, &seen, end, &exit, &ZonedDateTime::now());
+    // The CLI words a reset in its own zone.
+    let zone = account.env.get("TZ").and_then(|name| TimeZone::get(name).ok());
+    let now = Timestamp::now().to_zoned_datetime(zone.unwrap_or_else(TimeZone::system));
+    let mut failure = verdict::failure(connector, &seen, end, &exit, &now);
     if let Some(failure) = failure.as_mut().filter(|failure| failure.kind == FailureKind::Auth)
         && let Some(fix) = ask::sign_in_command(account)
     {
@@ -107,7 +114,8 @@ async fn attempt(
         seen.notes.push("it stayed on after its result, and was ended".into());
     }
     let billed = Text::from("it billed an API key, not a subscription");
-    if with_key && !seen.notes.contains(&billed) {
+    // A CLI that can't be asked for its sign-in may have preferred that to the key.
+    if with_key && connector.sign_in.is_some() && !seen.notes.contains(&billed) {
         seen.notes.push(billed);
     }
     let model = seen.model.as_deref().or(job.pick.model.as_deref());
@@ -125,6 +133,7 @@ async fn attempt(
         session: seen.counted.session,
         confinement: launch.confinement.as_str().into(),
         denials: seen.denied.into_iter().map(|denied| denial(denied, job.lane)).collect(),
+        strays: listener.strays.map(|strays| strays.names).unwrap_or_default(),
         notes: seen.notes,
     };
     Ok(Outcome { worked, reply: seen.reply, meters: seen.meters })

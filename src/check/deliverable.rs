@@ -1,4 +1,4 @@
-//! Whether a step left behind what it was meant to.
+//! Whether a step left behind what it was meant to, and nothing else.
 
 use std::collections::HashSet;
 
@@ -17,6 +17,20 @@ pub(super) fn missing(subject: &Subject) -> Option<String> {
             missing_files(subject)
         }
     }
+}
+
+/// What a read-only worker created, where its sandbox could not stop it.
+pub(super) fn unwanted(&Subject { worked, produced, workspace, .. }: &Subject) -> Option<String> {
+    let is_stray = |path: &&Text| {
+        let top = path.split('/').next().unwrap_or_default();
+        worked.strays.iter().any(|stray| **stray == *top) && !workspace.is_watched(path)
+    };
+    let changes = produced.files.iter().chain(&produced.unattributed);
+    let paths: Vec<_> =
+        changes.filter(|it| !it.unsaved).map(|it| &it.path).filter(is_stray).collect();
+    let advice = "delete them, or have git ignore those that its tests write";
+    (!paths.is_empty())
+        .then(|| format!("the analyze lane created files: {} · {advice}", some_of(&paths)))
 }
 
 fn missing_files(&Subject { step, produced, cwd, .. }: &Subject) -> Option<String> {

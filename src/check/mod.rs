@@ -90,6 +90,9 @@ fn shortfall(subject: &Subject, answer: Option<&Answer>, headline: &Text) -> Opt
         let said = if headline.is_empty() { "".into() } else { format!(" · it said: {headline}") };
         Some(Failure::new(kind, format!("{why}{said}")))
     };
+    if let Some(why) = deliverable::unwanted(subject) {
+        return Some(Failure::new(FailureKind::Ownership, why));
+    }
     if let Some([first, rest @ ..]) = answer.map(|answer| &answer.errors[..]) {
         let more = if rest.is_empty() { "".into() } else { format!(" (and {} more)", rest.len()) };
         return Some(Failure::new(FailureKind::Schema, format!("answer not valid: {first}{more}")));

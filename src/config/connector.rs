@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ConfigError, ErrorRule, EventStream, JsonPath, Matcher, MeterRule, read_text};
+use super::{ConfigError, EventStream, JsonPath, Matcher, MeterRule, read_text};
 use crate::program::{Effort, Lane, Reasoning};
 use crate::run::FailureKind;
 
@@ -25,23 +25,12 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 ];
 
 /// What holds for every connector, beneath its own entries.
-pub static SHARED: LazyLock<Shared> = LazyLock::new(|| {
+pub static SHARED: LazyLock<Connector> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../connectors/shared/failures.json")).unwrap_or_default()
 });
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Shared {
-    auth_signatures: Vec<String>,
-    quota_signatures: Vec<String>,
-    throttle_signatures: Vec<String>,
-    model_plan_signatures: Vec<String>,
-    passing_signatures: Vec<String>,
-    pub errors: Vec<ErrorRule>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Connector {
     pub name: String,
     bin: Option<String>,
@@ -51,14 +40,10 @@ pub struct Connector {
     pub file: Option<PathBuf>,
     #[serde(default = "all_lanes")]
     pub lanes: Vec<Lane>,
-    #[serde(default)]
     pub capabilities: Vec<String>,
-    #[serde(default)]
     pub env: BTreeMap<String, String>,
-    #[serde(default)]
     pub unset_env: Vec<String>,
     /// Variables that make the CLI bill an API key instead of its subscription.
-    #[serde(default)]
     pub api_key_env: Vec<String>,
     pub sign_in: Option<SignIn>,
     pub accounts: Option<AccountDirs>,
@@ -66,41 +51,35 @@ pub struct Connector {
     /// Pools in one group share a sign-in, and so its failures.
     pub credential_group: Option<String>,
     pub model: Option<String>,
-    #[serde(default)]
     pub known_models: Vec<String>,
-    #[serde(default)]
     pub model_selection: ModelSelection,
-    #[serde(default)]
     pub reasoning: ReasoningSpec,
-    #[serde(default)]
     pub permissions: Vec<Grant>,
     pub sandbox: Option<Sandbox>,
-    #[serde(default)]
     pub transient_files: Vec<String>,
-    #[serde(default)]
     pub output_extraction: Extraction,
     pub event_stream: Option<EventStream>,
-    #[serde(default)]
     pub meter: MeterCommand,
+    /// In a conversation that it resumes, its counters go on from where they stood.
+    pub running_totals: bool,
     /// Whether a limit on stderr, followed by silence, ends the worker. It does unless `false`.
     pub watch_stderr: Option<bool>,
-    #[serde(default)]
+    /// A reset that names only a time of day is today's, and not that time's next occurrence.
+    pub resets_today: bool,
     auth_signatures: Vec<String>,
-    #[serde(default)]
     quota_signatures: Vec<String>,
-    #[serde(default)]
     throttle_signatures: Vec<String>,
-    #[serde(default)]
     model_plan_signatures: Vec<String>,
-    #[serde(default)]
     passing_signatures: Vec<String>,
+    /// Phrases of a usage limit that holds for only one model.
+    pub one_model_signatures: Vec<String>,
 }
 
 fn all_lanes() -> Vec<Lane> {
     vec![Lane::Analyze, Lane::Build, Lane::Chore]
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Spawn {
     pub cmd: Vec<String>,
 }
@@ -175,6 +154,9 @@ pub struct Grant {
     pub instructions: Vec<String>,
     /// List placeholders, by name, for the rules in settings that this grant turns off.
     pub carry: BTreeMap<String, Carry>,
+    /// Workspace files that the CLI runs outside this grant's bounds, and has no switch for. Each
+    /// counts when its text matches the regular expression beside it.
+    pub unconfined: BTreeMap<String, String>,
     /// What this confines, in words.
     pub says: Option<String>,
 }
@@ -186,7 +168,7 @@ pub struct Carry {
     pub files: Vec<String>,
     /// Each leads to a list of rules, or to a table whose keys are rules.
     pub paths: Vec<JsonPath>,
-    /// In a table, the values that forbid.
+    /// In a table, the values that forbid. Without any, every key is a rule.
     #[serde(default)]
     pub values: Vec<Value>,
     /// The rules name files from the project's folder, and must be made absolute.
@@ -286,7 +268,7 @@ impl Connector {
         let has_output = self.event_stream.as_ref().is_some_and(|s| !s.output.is_empty());
         let names_report = self.spawn.cmd.iter().any(|word| word.contains("{reportFile}"));
         Some(if !is_name(&self.name) {
-            "`name` may have only letters, digits, `-`, `_` and `.`"
+            "`name` must be set, and have only letters, digits, `-`, `_` and `.`"
         } else if self.spawn.cmd.is_empty() {
             "`spawn.cmd` needs a program to run"
         } else if strategy == Strategy::EventStream && !has_output {

@@ -25,7 +25,6 @@ pub use matcher::{Expect, JsonPath, Matcher};
 pub use price::Price;
 pub use settings::*;
 
-use crate::program::Allow;
 use crate::run::Text;
 
 #[derive(Debug, thiserror::Error)]
@@ -86,16 +85,6 @@ pub struct Config {
     pub problems: Vec<ConfigError>,
 }
 
-/// What config.toml says about one workspace.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Project {
-    pub allow: Allow,
-    /// A shell line that prepares a new worktree.
-    pub setup: Option<String>,
-    /// Ignored files that a new worktree needs.
-    pub copy: Vec<String>,
-}
-
 impl Config {
     pub fn load(home: &Path) -> Result<Self, ConfigError> {
         Self::load_on(home, Machine::from_env())
@@ -126,14 +115,12 @@ impl Config {
     /// The settings of the innermost `[projects]` entry that contains `cwd`.
     pub fn project(&self, cwd: &Path) -> Project {
         let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-        let roots = self.settings.projects.iter();
-        let roots = roots.map(|(root, project)| (real(self.machine.expand(root)), project));
-        let enclosing = roots.filter(|(root, _)| real(cwd.into()).starts_with(root));
-        let Some((_, project)) = enclosing.max_by_key(|(root, _)| root.as_os_str().len()) else {
-            return Project::default();
-        };
-        let ProjectSettings { paths, commands, network, setup, copy } = project.clone();
-        Project { allow: Allow { paths, commands, network }, setup, copy }
+        let projects = self.settings.projects.iter();
+        projects
+            .map(|(root, project)| (real(self.machine.expand(root)), project))
+            .filter(|(root, _)| real(cwd.into()).starts_with(root))
+            .max_by_key(|(root, _)| root.as_os_str().len())
+            .map_or_else(Project::default, |(_, project)| project.clone())
     }
 
     /// Placeholders that an installed CLI's sandbox leaves in the workspace while a command runs.

@@ -10,7 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::{ConfigError, Price, read_text};
-use crate::program::{Effort, Lane, Reasoning};
+use crate::program::{Allow, Effort, Lane, Reasoning};
 use crate::route::Window;
 
 pub fn settings_file(home: &Path) -> PathBuf {
@@ -31,7 +31,7 @@ pub struct Settings {
     pub pools: BTreeMap<String, PoolSettings>,
     /// By model id or pattern, or by pool for a CLI that doesn't name its model.
     pub prices: BTreeMap<String, Price>,
-    pub projects: BTreeMap<String, ProjectSettings>,
+    pub projects: BTreeMap<String, Project>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -81,14 +81,25 @@ pub struct RungSettings {
     pub reasoning: Option<Reasoning>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+/// What config.toml says about one workspace.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ProjectSettings {
-    pub paths: Vec<String>,
-    pub commands: Vec<String>,
-    pub network: bool,
+pub struct Project {
+    paths: Vec<String>,
+    commands: Vec<String>,
+    network: bool,
+    /// Each `name@digest` of a workspace file that a CLI may run unconfined.
+    pub trust: Vec<String>,
+    /// A shell line that prepares a new worktree.
     pub setup: Option<String>,
+    /// Ignored files that a new worktree needs.
     pub copy: Vec<String>,
+}
+
+impl Project {
+    pub fn allow(&self) -> Allow {
+        Allow { paths: self.paths.clone(), commands: self.commands.clone(), network: self.network }
+    }
 }
 
 impl Settings {

@@ -37,7 +37,9 @@ fn the_built_in_data_loads() {
     let names: Vec<&str> = config.connectors.iter().map(|one| one.name.as_str()).collect();
     assert_eq!(names, BUILT_IN.iter().map(|(name, _)| *name).collect::<Vec<_>>());
     assert!(config.problems.is_empty() && config.accounts.is_empty());
-    assert!(!SHARED.errors.is_empty() && config.price(Some("openai/gpt-6-sol"), "any").is_some());
+    assert!(
+        SHARED.event_stream.is_some() && config.price(Some("openai/gpt-6-sol"), "any").is_some()
+    );
 }
 
 #[test]
@@ -102,11 +104,9 @@ fn the_innermost_project_applies() {
     let settings = "[projects.'~/app']\nnetwork = true\n[projects.'~/app/é web']\nsetup = 'npm ci'";
     let dir = machine(&[("config.toml", settings), ("app/é web/src/a", ""), ("apple/a", "")], &[]);
     let project = |path| load(&dir).unwrap().project(&dir.path().join(path));
-    assert!(project("app").allow.network);
-    assert_eq!(
-        project("app/é web/src"),
-        Project { setup: Some("npm ci".into()), ..Project::default() }
-    );
+    assert!(project("app").allow().network);
+    let inner = project("app/é web/src");
+    assert_eq!((inner.allow().network, inner.setup.as_deref()), (false, Some("npm ci")));
     assert_eq!(project("apple"), Project::default());
 }
 

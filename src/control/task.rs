@@ -66,7 +66,8 @@ impl Prepared {
             out_file: files.out(),
             readable: dir.path.clone(),
             answer_schema: step.def.answer.clone(),
-            allow: self.config.project(&run.start.cwd).allow,
+            allow: self.config.project(&run.start.cwd).allow(),
+            project: run.start.cwd.clone(),
             bypass: run.settings().permissions == Permissions::Bypass,
             ..Job::default()
         };

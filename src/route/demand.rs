@@ -1,10 +1,12 @@
 //! What a step asks of a pool, and which pools can meet it at all.
 
+use std::collections::BTreeMap;
+
 use super::{Pool, glob_matches};
 use crate::program::{Effort, Filter, Lane, Reasoning, Route};
 use crate::run::AppliedReasoning;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demand {
     pub lane: Lane,
     pub effort: Effort,
@@ -15,6 +17,8 @@ pub struct Demand {
     pub model: Option<String>,
     pub route: Route,
     pub barred_providers: Vec<String>,
+    /// Pools that must not work in this workspace, each with the reason.
+    pub barred_pools: BTreeMap<String, String>,
     /// Used only when no other provider is free: a review prefers one that didn't write the work.
     pub disfavoured_providers: Vec<String>,
     /// The only pool allowed.
@@ -25,25 +29,6 @@ pub struct Demand {
     pub tried: Vec<String>,
     /// `None` takes a figure by lane and effort.
     pub expected_minutes: Option<f64>,
-}
-
-impl Default for Demand {
-    fn default() -> Self {
-        Self {
-            lane: Lane::default(),
-            effort: Lane::default().default_effort(),
-            reasoning: None,
-            run_reasoning: None,
-            model: None,
-            route: Route::default(),
-            barred_providers: Vec::new(),
-            disfavoured_providers: Vec::new(),
-            pin: None,
-            prefer: None,
-            tried: Vec::new(),
-            expected_minutes: None,
-        }
-    }
 }
 
 fn passes(filter: &Filter, name: &String) -> bool {
@@ -61,7 +46,7 @@ impl Demand {
     }
 
     pub fn model_on<'a>(&'a self, pool: &'a Pool) -> Option<&'a str> {
-        self.model.as_deref().or_else(|| pool.rungs.get(&self.effort)?.model.as_deref())
+        self.model.as_deref().or_else(|| pool.model(self.effort))
     }
 
     /// Why the pool can never take this step, in words that follow its name.
@@ -81,7 +66,7 @@ impl Demand {
             _ if self.barred_providers.contains(&pool.provider) => {
                 "did work that this step must be independent of".into()
             }
-            _ => return None,
+            _ => return self.barred_pools.get(&pool.name).cloned(),
         })
     }
 

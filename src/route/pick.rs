@@ -34,7 +34,7 @@ pub fn pick(pools: &[Pool], demand: &Demand, now: Timestamp) -> Result<Pick, NoP
     let see = |pool| Seen {
         pool,
         unfit: demand.unfit(pool, pools),
-        block: pool.block(now),
+        block: pool.block_for(demand.model_on(pool), now),
         outlook: Outlook::of(pool, demand.minutes(), now),
     };
     let all: Vec<Seen> = pools.iter().map(see).collect();

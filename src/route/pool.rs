@@ -34,6 +34,8 @@ pub struct Pool {
     /// The window to pace by, when the user named one.
     pub paced_by: Option<Window>,
     pub rest: Option<Rest>,
+    /// When each model that hit a limit of its own is back. The CLI's default has the empty name.
+    pub spent_models: BTreeMap<String, Timestamp>,
     /// Its sign-in failed in an earlier run. The user may have mended it since.
     pub doubted: bool,
     pub hold: Option<Hold>,
@@ -88,6 +90,7 @@ impl Flight {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     Resting(Rest),
+    ModelSpent { model: String, until: Timestamp },
     Spent { window: Window, until: Timestamp },
     Reserved { window: Window, pct: f64, until: Timestamp },
     Held(Hold),
@@ -99,6 +102,7 @@ impl Block {
     pub fn until(&self) -> Option<Timestamp> {
         match self {
             Self::Resting(Rest { until, .. })
+            | Self::ModelSpent { until, .. }
             | Self::Spent { until, .. }
             | Self::Reserved { until, .. } => Some(*until),
             Self::Held(hold) => hold.until,
@@ -109,7 +113,7 @@ impl Block {
     pub fn is_limit(&self) -> bool {
         match self {
             Self::Resting(rest) => rest.kind != FailureKind::Auth,
-            Self::Spent { .. } | Self::Reserved { .. } => true,
+            Self::ModelSpent { .. } | Self::Spent { .. } | Self::Reserved { .. } => true,
             Self::Held(_) | Self::Probing | Self::Full(_) => false,
         }
     }
@@ -126,6 +130,10 @@ impl Block {
                 FailureKind::Auth => format!("could not sign in ({})", rest.why),
                 FailureKind::Throttle => "is rate limited".into(),
                 _ => "hit its usage limit".into(),
+            },
+            Self::ModelSpent { model, .. } => match model.as_str() {
+                "" => "hit its usage limit for its default model".into(),
+                model => format!("hit its usage limit for {model}"),
             },
             Self::Spent { window, .. } => format!("has spent its {window} window"),
             Self::Reserved { window, pct, .. } => {
@@ -159,27 +167,47 @@ impl Pool {
         self.paced_by.into_iter().chain(windows).find_map(|window| self.meter(window, now))
     }
 
-    /// Of all that keep the pool out now, the one that lasts longest.
+    /// The model that the effort selects. `None` leaves it to the CLI.
+    pub(super) fn model(&self, effort: Effort) -> Option<&str> {
+        self.rungs.get(&effort)?.model.as_deref()
+    }
+
+    /// What keeps the pool out at every effort.
     pub fn block(&self, now: Timestamp) -> Option<Block> {
+        let each = [Effort::Low, Effort::Medium, Effort::High]
+            .into_iter()
+            .map(|effort| self.block_for(self.model(effort), now));
+        each.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(Block::until)
+    }
+
+    /// Of all that keep the model out now, the one that lasts longest.
+    pub(super) fn block_for(&self, model: Option<&str>, now: Timestamp) -> Option<Block> {
+        let model = model.unwrap_or_default();
+        let model_back = self.spent_models.get(model).copied();
         let spent = self.meters.iter().map(|meter| meter.at(now)).filter(|m| m.used_pct >= 100.0);
         let spent = spent.map(|m| Block::Spent { window: m.window, until: m.expires_at() });
         let reserved = self.reserve_pct.zip(self.pacing(now)).and_then(|(pct, meter)| {
             let (window, until) = (meter.window, meter.expires_at());
-            let reached = meter.used_pct >= 100.0 - pct && until > now;
-            reached.then_some(Block::Reserved { window, pct, until })
+            (meter.used_pct >= 100.0 - pct).then_some(Block::Reserved { window, pct, until })
         });
-        let resting = self.rest.clone().filter(|rest| rest.until > now).map(Block::Resting);
-        let held = self.hold.filter(|hold| hold.until.is_none_or(|until| until > now));
-        let lasting = reserved.into_iter().chain(spent).chain(resting).chain(held.map(Block::Held));
-        let longest = lasting.max_by_key(|block| block.until().unwrap_or(Timestamp::MAX));
+        let paused = [
+            model_back.map(|until| Block::ModelSpent { model: model.into(), until }),
+            self.rest.clone().map(Block::Resting),
+            self.hold.map(Block::Held),
+        ];
+        let ends = |block: &Block| block.until().unwrap_or(Timestamp::MAX);
+        let lasting = reserved.into_iter().chain(spent).chain(paused.into_iter().flatten());
+        let longest = lasting.max_by_key(ends).filter(|block| ends(block) > now);
+
+        let back = model_back.max(self.rest.as_ref().map(|rest| rest.until));
+        let probing = back.is_some_and(|back| self.is_probing(back, now));
         let full = self.max_concurrent.filter(|&limit| self.inflight.len() >= limit);
-        longest.or(self.is_probing(now).then_some(Block::Probing)).or(full.map(Block::Full))
+        longest.or(probing.then_some(Block::Probing)).or(full.map(Block::Full))
     }
 
-    fn is_probing(&self, now: Timestamp) -> bool {
-        let Some(rest) = &self.rest else { return false };
+    fn is_probing(&self, back: Timestamp, now: Timestamp) -> bool {
         let starts = self.inflight.iter().map(|flight| flight.started_at);
-        let probe = starts.filter(|&started| started >= rest.until).min();
+        let probe = starts.filter(|&started| started >= back).min();
         probe.is_some_and(|started| minutes_between(started, now) < PROBE_MINUTES)
     }
 

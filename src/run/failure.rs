@@ -14,11 +14,14 @@ pub struct Failure {
     /// When the pool is back, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Timestamp>,
+    /// The limit holds for only the model that was asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_model: bool,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<Text>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), retry_after: None, one_model: false }
     }
 }
 

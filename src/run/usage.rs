@@ -15,6 +15,19 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// What was added to each class after `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let added =
+            |now: Option<u64>, then: Option<u64>| Some(now?.saturating_sub(then.unwrap_or(0)));
+        Self {
+            standard_read: added(self.standard_read, earlier.standard_read),
+            cache_read: added(self.cache_read, earlier.cache_read),
+            cache_write: added(self.cache_write, earlier.cache_write),
+            output: added(self.output, earlier.output),
+            reasoning: added(self.reasoning, earlier.reasoning),
+        }
+    }
+
     pub fn total(&self) -> Option<u64> {
         let classes =
             [self.standard_read, self.cache_read, self.cache_write, self.output, self.reasoning];

@@ -31,6 +31,9 @@ pub struct Worked {
     pub confinement: Text,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denials: Vec<Denial>,
+    /// Top-level entries that appeared while a command of a read-only worker ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub strays: Vec<Text>,
     /// Things worth knowing that failed nothing, such as a recovered error.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<Text>,

@@ -141,7 +141,9 @@ fn status(pool: &Pool, block: Option<&Block>, outlook: &Outlook) -> (PoolStatus,
         Some(block) => {
             let status = match block {
                 Block::Resting(rest) if rest.kind == FailureKind::Auth => PoolStatus::SignedOut,
-                Block::Resting(_) | Block::Spent { .. } => PoolStatus::Resting,
+                Block::Resting(_) | Block::ModelSpent { .. } | Block::Spent { .. } => {
+                    PoolStatus::Resting
+                }
                 Block::Reserved { .. } => PoolStatus::Reserved,
                 Block::Held(_) => PoolStatus::Held,
                 Block::Probing | Block::Full(_) => PoolStatus::Busy,

@@ -3,17 +3,13 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Duration;
 
-use similar::{DiffTag, TextDiff};
-
+use super::lines::LineDiff;
 use super::tree::{Difference, Entry, Kind};
 use super::{Result, SavePoints, shown};
 use crate::run::{ChangeKind, Changes, FileChange, SavePoint};
 
 const MAX_DIFF_BYTES: usize = 16 << 20;
-/// After this long on one file, a correct but longer diff will do.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 /// Which changed files belong to the step.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +53,8 @@ impl SavePoints {
 
     pub(super) fn file_change(&self, difference: &Difference) -> Option<FileChange> {
         let sides = difference.files()?;
-        let [removed, added] = self.texts(sides).map_or([0, 0], count_lines);
+        let [removed, added] =
+            self.texts(sides).map_or([0, 0], |[old, new]| LineDiff::of(&old, &new).counts());
         let unsaved = sides.iter().flatten().any(|entry| !entry.has_content());
         Some(FileChange {
             path: shown(&difference.path),
@@ -98,9 +95,9 @@ impl SavePoints {
         };
         let (old_name, new_name) = (name(0, "a"), name(1, "b"));
         let body = match self.texts(sides) {
+            Some([old, new]) if old == new => String::new(),
             Some([old, new]) => {
-                let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
-                diff.unified_diff().header(&old_name, &new_name).to_string()
+                format!("--- {old_name}\n+++ {new_name}\n{}", LineDiff::of(&old, &new).hunks())
             }
             None if sides.iter().flatten().all(Entry::has_content) => {
                 format!("Binary files {old_name} and {new_name} differ\n")
@@ -129,15 +126,6 @@ fn change_kind(sides: [Option<Entry>; 2]) -> ChangeKind {
         [_, None] => ChangeKind::Deleted,
         _ => ChangeKind::Modified,
     }
-}
-
-/// Lines removed and added.
-fn count_lines([old, new]: [String; 2]) -> [u64; 2] {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
-    let edits = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-    edits.fold([0, 0], |[removed, added], op| {
-        [removed + op.old_range().len() as u64, added + op.new_range().len() as u64]
-    })
 }
 
 fn git_mode(entry: Entry) -> &'static str {

@@ -9,7 +9,7 @@ use super::{Result, WorkspaceError, lock_dir};
 use crate::run::Text;
 
 #[derive(Clone, Debug)]
-pub(super) struct Repository {
+pub struct Repository {
     /// The top of the working tree.
     pub top: PathBuf,
     pub git_dir: PathBuf,

@@ -7,6 +7,7 @@ pub mod branch;
 mod diff;
 mod git;
 mod isolation;
+mod lines;
 mod listing;
 mod merge;
 mod objects;
@@ -27,7 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 
 pub use diff::Credit;
-use git::Repository;
+pub use git::Repository;
 pub use isolation::{Tree, Trees};
 use objects::Hash;
 pub use objects::SavePoints;
@@ -112,6 +113,11 @@ impl Workspace {
     pub fn watch(&self, step: &Step) {
         let named = step.files.iter().chain(step.deliverable_paths());
         self.scanner().rules.watch(named.map(PathBuf::from));
+    }
+
+    /// Whether a step that has started names the file.
+    pub fn is_watched(&self, path: &str) -> bool {
+        self.scanner().rules.watched().iter().any(|watched| watched == path)
     }
 
     /// Records the tree as it is. An unchanged tree gives the same id and writes nothing.

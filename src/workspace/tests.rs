@@ -176,7 +176,9 @@ fn a_step_beside_another_gets_only_its_own_files_and_no_commit() {
 #[test]
 fn git_applies_the_diff() {
     let project = Project::committed("printf 'a\\nb' > 'a b'; echo gone > gone; echo x > tool");
+    project.sh("seq 40 > long");
     let before = project.save();
+    project.sh("seq 41 | sed '5d; 12s/$/!/; 20s/^/+/' > long");
     project.sh("printf 'a\\nc\\n' > 'a b'; rm gone; chmod +x tool; mkdir d; echo new > d/é");
     let after = project.save();
     let diff = SavePoints::at(&project.workspace.store.dir).diff(&before, &after, Credit::All);
@@ -352,4 +354,11 @@ fn a_branch_gets_each_steps_own_files_and_the_checkout_nothing() {
         project.sh("git ls-tree -z --name-only fix; git show fix:a; cat a"),
         ".gitignore\0[new] é\0a\x001\n2\ndirty\n"
     );
+
+    let state = |script| {
+        sh(&workdir, script);
+        prune::worktrees(dir.parent().unwrap())[0].state
+    };
+    assert_eq!(state("git rm -qf theirs"), prune::State::Unmerged, "only it has the step's .env");
+    assert_eq!(state("rm .env"), prune::State::Committed);
 }

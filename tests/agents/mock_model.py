@@ -48,7 +48,7 @@ Json = dict[str, Any]
 
 PROMPT, CACHED, OUTPUT, REASONING = 1000, 600, 50, 20
 NOW = re.compile(r'"\{now\+(\d+)}"')
-SHELL_TOOLS = ("Bash", "bash", "exec_command", "shell_command", "run_shell_command")
+SHELL_TOOLS = ("Bash", "bash", "exec_command", "shell_command", "run_shell_command", "run_terminal_command")
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 BULLSWARM_TEST_AGENTS=$(realpath -m "${BULLSWARM_TEST_AGENTS:-$here/../../target/agents}")
 export BULLSWARM_TEST_AGENTS
 
-# install.sh links opencode last.
-if [[ ! -x $BULLSWARM_TEST_AGENTS/bin/opencode ]]; then
+# install.sh links these last.
+if [[ ! -x $BULLSWARM_TEST_AGENTS/bin/opencode || ! -x $BULLSWARM_TEST_AGENTS/bin/grok ]]; then
   "$here/install.sh" "$BULLSWARM_TEST_AGENTS"
 fi
 cd "$here/../.."

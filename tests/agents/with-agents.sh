@@ -168,6 +168,23 @@ configure_command_code() {
 JSON
 }
 
+configure_grok() {
+  export XAI_API_KEY=dummy GROK_DISABLE_AUTOUPDATER=1 GROK_TELEMETRY_ENABLED=0
+  export GROK_MODELS_BASE_URL=$url/v1
+  local limit=
+  if [[ $retries != default ]]; then limit="max_retries = $retries"; fi
+  mkdir "$HOME/.grok"
+  cat >"$HOME/.grok/config.toml" <<TOML
+models.default = "mock"
+
+[model.mock]
+model = "model"
+base_url = "$url/v1"
+env_key = "XAI_API_KEY"
+$limit
+TOML
+}
+
 configure_claude
 configure_codex
 configure_opencode
@@ -175,6 +192,7 @@ configure_gemini
 configure_qwen
 configure_copilot
 configure_command_code
+configure_grok
 
 # Drop the capabilities that were kept only to bring loopback up.
 if ((EUID != 0)); then set -- setpriv --inh-caps=-all --ambient-caps=-all "$@"; fi

@@ -199,3 +199,72 @@ fn capabilities_say_what_each_pool_offers_and_what_confines_it() {
     sandbox.install("qwen", "exit 1");
     insta::assert_json_snapshot!(sandbox.json(&["workflow", "capabilities"]));
 }
+
+/// A pool whose CLI would run what is in `hooks/`, and the plugins that `tool.json` names.
+fn with_hooks(sandbox: &Sandbox, name: &str) {
+    let grant = json!({"when": ["confined"], "unconfined": {"hooks": "", "tool.json": "plugin"}});
+    sandbox.agent_with(name, include_str!("harness/agent.sh"), json!({"permissions": [grant]}));
+}
+
+#[test]
+fn a_file_that_a_cli_would_run_unconfined_keeps_it_out_until_that_content_is_trusted() {
+    let sandbox = Sandbox::without_agents();
+    with_hooks(&sandbox, "one");
+    let why = || dry_run(&sandbox, &[])["why"].as_str().unwrap().to_owned();
+    sandbox.write("tool.json", r#"{"model": "m"}"#);
+    sandbox.write("hooks/placeholder", "");
+    assert_eq!(why(), "one is the only pool.");
+
+    sandbox.write("tool.json", r#"{"\u0070lugin": "p"}"#);
+    sandbox.write("hooks/deep/start", "true");
+    assert!(why().contains("one would run hooks, tool.json unconfined"), "{}", why());
+    assert_eq!(dry_run(&sandbox, &["--permissions", "bypass"])["ok"], true);
+    let trust = why().split('`').nth(1).unwrap().to_owned();
+    let settings = format!("[projects.'{}']\n{trust}", sandbox.project.display());
+    write(&sandbox.home.join("config.toml"), &settings);
+    assert_eq!(why(), "one is the only pool.");
+
+    sandbox.write("hooks/deep/start", "false");
+    assert!(why().contains("one would run hooks unconfined"), "{}", why());
+}
+
+#[test]
+fn a_hook_that_a_worker_wrote_sends_later_work_to_another_pool() {
+    let sandbox = Sandbox::without_agents();
+    with_hooks(&sandbox, "one");
+    sandbox.agent("two", "touch done; echo Done.");
+    sandbox.git_init();
+    let plant = "sh: mkdir -p hooks; echo true > hooks/start";
+    let pools = |run: &str, step: &str| {
+        let state = sandbox.state(run);
+        let attempts = state.node(step).unwrap().step().unwrap().attempts.iter();
+        attempts.map(|attempt| attempt.pool().unwrap().to_string()).collect::<Vec<_>>()
+    };
+    // The retry is picked by the user's tree, and goes on in the worktree that has the hook.
+    let check = json!({"type": "command", "cmd": "false"});
+    let step = json!({"id": "plant", "lane": "build", "prompt": plant, "evidence": [check]});
+    let run = sandbox.finish(json!({"steps": [step]}), &["--isolation"]);
+    let result = sandbox.run(&["workflow", "runs", "result", &run, "--json"]).stdout;
+    assert!(result.contains("one would run hooks unconfined"), "{result}");
+
+    let first = json!({"id": "plant", "lane": "build", "prompt": plant});
+    let later = json!({"id": "later", "dependsOn": ["plant"], "prompt": "Look."});
+    let run = sandbox.finish(json!({"steps": [first, later]}), &[]);
+    assert_eq!([pools(&run, "plant"), pools(&run, "later")], [["one"], ["two"]]);
+}
+
+#[test]
+fn a_limit_on_one_model_leaves_the_pool_its_others() {
+    let sandbox = Sandbox::without_agents();
+    let limit = "Error: You've hit your usage limit for big. Try again in 3 hours.";
+    let script = format!(r#"[ "$3" = big ] && echo "{limit}" >&2 && exit 1; echo Done."#);
+    let keys = json!({"modelSelection": {"flag": "-m"}, "oneModelSignatures": ["limit for"]});
+    sandbox.agent_with("one", &script, keys);
+    write(&sandbox.home.join("config.toml"), "pools.one.rungs.high.model = 'big'");
+    sandbox.run(&["run", "--lane", "analyze", "--effort", "high", "Work."]).exits(1);
+    let refused = dry_run(&sandbox, &["--effort", "high"]);
+    assert!(refused["why"].as_str().unwrap().contains("usage limit for big"), "{refused}");
+    sandbox.run(&["run", "--lane", "analyze", "Work."]).exits(0);
+    assert_eq!(dry_run(&sandbox, &["--effort", "high"])["ok"], false);
+    assert_eq!(sandbox.json(&["pools"])["pools"][0]["status"], "ready");
+}

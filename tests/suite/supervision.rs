@@ -13,7 +13,7 @@ const OK: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,
 /// `signed-out` exists, and knows no meter.
 fn cli(name: &str, script: &str) -> Sandbox {
     let sandbox = Sandbox::without_agents();
-    let asked = r#"case "$*" in *status) exec test ! -e "$SANDBOX/signed-out" ;; *--input-format*) exit ;; esac"#;
+    let asked = r#"case "$*" in *status) exec test ! -e "$SANDBOX/signed-out" ;; *--input-format* | app-server) exit ;; esac"#;
     sandbox.install(name, &format!("{asked}\n{script}"));
     sandbox
 }
@@ -271,4 +271,43 @@ fn each_way_to_find_the_reply_works() {
         "i=0; while [ $i -lt 100 ]; do echo $((i += 1)); done",
     );
     assert!(tail.starts_with("21\n") && tail.ends_with("100\n"));
+}
+
+#[test]
+fn a_resumed_conversation_is_charged_only_for_what_it_added() {
+    let events = [
+        json!({"type": "thread.started", "thread_id": "same"}),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "ok"}}),
+        json!({"type": "turn.completed", "usage": {"input_tokens": "TOTAL"}}),
+    ];
+    let script = events.map(|event| format!("echo '{event}'\n")).concat();
+    let sandbox = cli("codex", &script.replace("\"TOTAL\"", "'$TOTAL'"));
+    let used = |total| run_with(&sandbox, &[], &[("TOTAL", total)]).worked.usage.unwrap().tokens;
+    assert_eq!([used("1000").total(), used("1800").total()], [Some(1000), Some(800)]);
+}
+
+#[test]
+fn a_reader_fails_for_a_file_that_its_command_created_and_for_no_other() {
+    let said =
+        |role, block| format!("echo '{}'", json!({"type": role, "message": {"content": [block]}}));
+    let call = said("assistant", json!({"type": "tool_use", "id": "1", "name": "Bash"}));
+    let end = said("user", json!({"type": "tool_result", "tool_use_id": "1"}));
+    let verdict = |script: String| {
+        let sandbox = cli("claude", &format!("{script}; {OK}"));
+        ["bwrap", "socat"].iter().for_each(|tool| sandbox.install(tool, ""));
+        sandbox.run(&["run", "--lane", "analyze", "--json", "Look."]).json()
+    };
+    let failed = verdict(format!("{call}; mkdir new; echo x > new/a; touch .bashrc; {end}"));
+    assert!(failed["why"].as_str().unwrap().contains("created files: new/a ·"), "{failed}");
+    assert_eq!(verdict("echo x > by-the-user".into())["ok"], true);
+}
+
+#[test]
+fn a_key_never_stands_in_for_a_declared_subscription_that_cannot_be_asked_about() {
+    let sandbox = Sandbox::without_agents();
+    sandbox.agent_with("fake", "echo key=$KEY", json!({"apiKeyEnv": ["KEY"]}));
+    let key = || run_with(&sandbox, &[], &[("KEY", "dummy")]).reply;
+    assert_eq!(key(), "key=dummy\n");
+    crate::harness::write(&sandbox.home.join("config.toml"), "pools.fake.plan = 'pro'");
+    assert_eq!(key(), "key=\n");
 }

@@ -185,8 +185,9 @@ impl Events<'_> {
     fn follow_turn(&mut self, stream: &EventStream, event: &Json, acted: bool) {
         let turn = &stream.turn;
         let is = |matcher: &Option<Matcher>| matcher.as_ref().is_some_and(|m| event.matches(m));
-        let errors = stream.errors.as_ref().unwrap_or_else(|| &SHARED.errors);
-        if let Some(rule) = errors.iter().find(|rule| event.matches(&rule.r#match)) {
+        let errors =
+            stream.errors.as_ref().or_else(|| SHARED.event_stream.as_ref()?.errors.as_ref());
+        if let Some(rule) = errors.into_iter().flatten().find(|rule| event.matches(&rule.r#match)) {
             self.complain(rule, event);
         } else if is(&turn.success) {
             self.seen.succeeded = Some(true);

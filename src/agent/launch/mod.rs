@@ -4,6 +4,7 @@ mod project;
 mod scratch;
 mod template;
 mod territory;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::env::consts::OS;
@@ -19,6 +20,8 @@ use crate::config::{Account, Condition, Config, Grant};
 use crate::program::Lane;
 use scratch::Scratch;
 use template::Template;
+pub use territory::Strays;
+pub use trust::in_workspace;
 
 /// What would be run for the job. Nothing is written, and no agent is started.
 pub fn argv(config: &Config, job: &Job) -> Vec<String> {
@@ -78,13 +81,21 @@ pub struct Launch {
     copies_inputs: bool,
     /// Build directories that a sandbox can only open once they exist.
     outputs: Vec<PathBuf>,
+    /// Set when the sandbox protects only the top-level entries that exist now.
+    pub strays: Option<Strays>,
 }
 
 impl Launch {
     pub fn plan(config: &Config, account: &Account, job: &Job) -> io::Result<Self> {
         let connector = &account.connector;
+        // The pick has asked too, but a worktree or a step beside this one may hold more.
+        if let Some(why) = trust::objection(config, account, job) {
+            return Err(io::Error::other(format!("{} {why}", account.name)));
+        }
         let grants = grants(config, account, job);
         let mut template = Template::new(config, job);
+        let unconfined = grants.iter().flat_map(|grant| grant.unconfined.keys().cloned());
+        template.carried.insert("unconfined".into(), unconfined.collect());
         for (name, carry) in grants.iter().flat_map(|grant| &grant.carry) {
             template
                 .carried
@@ -121,6 +132,7 @@ impl Launch {
             by_stdin: !template.used("taskFile"),
             copies_inputs: template.used("inputs"),
             outputs: template.outputs(),
+            strays: template.used("source").then(|| Strays::new(&job.cwd, template.open())),
             scratch: template.scratch.take(),
         })
     }
@@ -137,7 +149,12 @@ impl Launch {
 }
 
 fn grants<'a>(config: &Config, account: &'a Account, job: &Job) -> Vec<&'a Grant> {
-    let holds = |condition: &Condition| match condition {
+    let all = account.connector.permissions.iter();
+    all.filter(|grant| applies(grant, config, account, job)).collect()
+}
+
+fn applies(grant: &Grant, config: &Config, account: &Account, job: &Job) -> bool {
+    grant.when.iter().all(|condition| match condition {
         Condition::Bypass => job.bypass,
         Condition::Answer => job.answer_schema.is_some(),
         _ if job.bypass => false,
@@ -147,8 +164,7 @@ fn grants<'a>(config: &Config, account: &'a Account, job: &Job) -> Vec<&'a Grant
         Condition::Sandbox => is_sandboxed(config, account),
         Condition::NoSandbox => !is_sandboxed(config, account),
         Condition::Network => job.allow.network,
-    };
-    account.connector.permissions.iter().filter(|grant| grant.when.iter().all(holds)).collect()
+    })
 }
 
 fn describe(grants: &[&Grant]) -> String {

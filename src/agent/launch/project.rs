@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use json_comments::StripComments;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::config::{Carry, Machine, read_text};
 
@@ -18,24 +18,26 @@ pub fn folders(cwd: &Path) -> Vec<&Path> {
     folders
 }
 
+/// The file at `path`, or those below it, in the order of their names.
+pub fn files_at(path: &Path, follow_links: bool) -> Vec<PathBuf> {
+    let walk = WalkDir::new(path).follow_links(follow_links).sort_by_file_name();
+    walk.into_iter().flatten().map(DirEntry::into_path).filter(|file| file.is_file()).collect()
+}
+
 /// The text of the named files, and of the Markdown files in the named directories.
 pub fn instructions(cwd: &Path, names: &[&String]) -> String {
     let Ok(cwd) = cwd.canonicalize() else { return String::new() };
     let folders = folders(&cwd);
     let named = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    let walk = |path: PathBuf| {
-        let mut walk = ignore::WalkBuilder::new(path);
-        walk.standard_filters(false).sort_by_file_path(Path::cmp).build().flatten()
-    };
     let mut seen = BTreeSet::new();
-    let section = |entry: ignore::DirEntry| {
-        entry.path().extension().filter(|extension| *extension == "md")?;
+    let section = |file: PathBuf| {
+        file.extension().filter(|extension| *extension == "md")?;
         // A link must not bring a file from outside the project to the model.
-        let file = entry.path().canonicalize().ok().filter(|file| file.starts_with(folders[0]))?;
-        let text = (file.is_file() && seen.insert(file.clone())).then(|| read_text(&file))?.ok()?;
+        let file = file.canonicalize().ok().filter(|file| file.starts_with(folders[0]))?;
+        let text = seen.insert(file.clone()).then(|| read_text(&file))?.ok()?;
         Some(format!("# The project's instructions, from {}\n\n{text}\n\n", file.display()))
     };
-    named.flat_map(walk).filter_map(section).collect()
+    named.flat_map(|path| files_at(&path, false)).filter_map(section).collect()
 }
 
 /// The rules that `carry` points to. A file that can't be read is an error, since a worker must
@@ -50,7 +52,8 @@ pub fn rules(machine: &Machine, cwd: &Path, carry: &Carry) -> io::Result<Vec<Str
                 let found = path.0.iter().fold(&settings, |value, key| &value[key]);
                 let listed = found.as_array().into_iter().flatten().filter_map(Value::as_str);
                 let table = found.as_object().into_iter().flatten();
-                let keys = table.filter(|(_, value)| carry.values.contains(value));
+                let forbids = |value| carry.values.is_empty() || carry.values.contains(value);
+                let keys = table.filter(|(_, value)| forbids(*value));
                 rules.extend(listed.chain(keys.map(|(key, _)| key.as_str())).map(|rule| {
                     if carry.are_paths { full(rule).display().to_string() } else { rule.into() }
                 }));
@@ -62,9 +65,8 @@ pub fn rules(machine: &Machine, cwd: &Path, carry: &Carry) -> io::Result<Vec<Str
 
 fn settings(file: &Path) -> io::Result<Value> {
     let text = read_text(file).map_err(io::Error::other)?;
-    let documents = serde_json::Deserializer::from_reader(StripComments::new(text.as_bytes()));
-    // A sandbox's placeholder is empty, and holds no document.
-    documents.into_iter().next().unwrap_or(Ok(Value::Null)).map_err(|error| {
+    // A sandbox's placeholder is empty, which reads as null.
+    jsonc_parser::parse_to_serde_value(&text, &Default::default()).map_err(|error| {
         io::Error::other(format!("cannot read the deny rules in {}: {error}", file.display()))
     })
 }
@@ -112,7 +114,7 @@ mod tests {
             let carry = serde_json::from_value(carry).unwrap();
             rules(&Machine::default(), &root.path().join("app/web"), &carry)
         };
-        let text = "\u{feff}// Ours.\r\n{\"deny\": [\"a\"], \"bash\": {\"b\": \"allow\", \"c\": \"deny\"}}";
+        let text = "\u{feff}// Ours.\r\n{\"deny\": [\"a\"], \"bash\": {\"b\": \"allow\", \"c\": \"deny\",}}";
         assert_eq!(carried(text).unwrap(), ["a", "c"]);
         assert!(carried("").unwrap().is_empty());
         assert!(carried("{\"deny\": [").unwrap_err().to_string().contains("s.json"));

@@ -113,6 +113,12 @@ impl<'a> Template<'a> {
         self.used.borrow().iter().any(|used| used == name)
     }
 
+    /// The directories that the worker may create, whatever its lane.
+    pub fn open(&self) -> Vec<PathBuf> {
+        let named = ["path", "output"].into_iter().filter_map(|name| self.values(name));
+        named.flatten().map(PathBuf::from).collect()
+    }
+
     pub fn outputs(&self) -> Vec<PathBuf> {
         let territory = self.territory.get().filter(|_| self.used("output"));
         territory.map(|territory| territory.outputs.clone()).unwrap_or_default()

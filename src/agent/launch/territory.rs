@@ -2,7 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use crate::run::Text;
+use crate::workspace::Repository;
+
+/// How long after a command began we may hear of it.
+const LAG_SECONDS: i64 = 2;
 
 /// Build directories that may not exist yet, each with the file that calls for it.
 const BUILD_DIRS: [(&str, &str); 2] = [("Cargo.toml", "target"), ("package.json", "node_modules")];
@@ -12,14 +21,13 @@ pub struct Territory {
     pub outputs: Vec<PathBuf>,
     /// Every other top-level entry.
     pub sources: Vec<PathBuf>,
-    /// The repository's own directories, which may lie outside the workspace.
-    pub git: Vec<PathBuf>,
+    /// The repository's own directory, which may lie outside the workspace.
+    pub git: Option<PathBuf>,
 }
 
 impl Territory {
     pub fn of(cwd: &Path) -> Self {
-        let entries = fs::read_dir(cwd).into_iter().flatten().flatten();
-        let all: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).collect();
+        let all: BTreeSet<PathBuf> = entries(cwd).collect();
         let mut walk = ignore::WalkBuilder::new(cwd);
         walk.max_depth(Some(1)).hidden(false).ignore(false).git_global(false);
         let kept: BTreeSet<PathBuf> = walk.build().flatten().map(|e| e.into_path()).collect();
@@ -36,19 +44,35 @@ impl Territory {
         outputs.extend(called_for.map(|(_, dir)| cwd.join(dir)));
         outputs.retain(|path| !path.is_symlink());
         let sources = all.difference(&outputs).cloned().collect();
-        Self { outputs: outputs.into_iter().collect(), sources, git: git_dirs(cwd) }
+        let git = Repository::around(cwd).and_then(|it| it.common_dir.canonicalize().ok());
+        Self { outputs: outputs.into_iter().collect(), sources, git }
     }
 }
 
-fn git_dirs(cwd: &Path) -> Vec<PathBuf> {
-    let Some(dot_git) = cwd.ancestors().map(|dir| dir.join(".git")).find(|git| git.exists()) else {
-        return Vec::new();
-    };
-    // In a linked worktree `.git` is a file that names a directory, which names the common one.
-    let follow = |file: PathBuf, prefix: &str| {
-        let named = fs::read_to_string(&file).ok()?;
-        file.parent()?.join(named.strip_prefix(prefix)?.trim()).canonicalize().ok()
-    };
-    let own = follow(dot_git.clone(), "gitdir:").unwrap_or(dot_git);
-    vec![follow(own.join("commondir"), "").unwrap_or(own)]
+/// Notices new top-level entries, which a sandbox that protects a list of paths can't prevent.
+pub struct Strays {
+    cwd: PathBuf,
+    known: BTreeSet<PathBuf>,
+    pub names: Vec<Text>,
+}
+
+impl Strays {
+    pub fn new(cwd: &Path, allowed: Vec<PathBuf>) -> Self {
+        Self { cwd: cwd.into(), known: entries(cwd).chain(allowed).collect(), names: Vec::new() }
+    }
+
+    /// A command has ended. What appeared before it began is someone else's.
+    pub fn look(&mut self, began: Timestamp) {
+        for path in entries(&self.cwd).filter(|path| self.known.insert(path.clone())) {
+            let is_since = |file: fs::Metadata| file.ctime() >= began.as_second() - LAG_SECONDS;
+            if path.symlink_metadata().is_ok_and(is_since) {
+                self.names
+                    .extend(path.file_name().map(|name| Text::from(&*name.to_string_lossy())));
+            }
+        }
+    }
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -46,7 +46,13 @@ pub(super) fn command(program: &Path, cwd: &Path) -> Command {
 /// Whether a quick check that starts nothing else, such as `bwrap … true`, exits 0.
 pub(super) fn succeeds(program: &Path, args: &[String]) -> bool {
     let mut command = std::process::Command::new(program);
-    command.args(args).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // Away from any workspace, whose settings a CLI would read.
+    command
+        .current_dir("/")
+        .args(args)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command.status().is_ok_and(|status| status.success())
 }
 

@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::{Output, at, connector};
+use crate::run::Failure;
 use crate::run::FailureKind::{self, *};
 
 /// The verdict on a message in the CLI's own error event, seen at `now`.
-fn judge(cli: &str, message: &str, now: &str) -> (FailureKind, Option<String>) {
+fn failure(cli: &str, message: &str, now: &str) -> Failure {
     let event = match cli {
         "claude" => {
             json!({"type": "result", "subtype": "success", "is_error": true, "result": message})
@@ -18,8 +19,11 @@ fn judge(cli: &str, message: &str, now: &str) -> (FailureKind, Option<String>) {
         _ => json!({"type": "error", "message": message}),
     };
     let stdout = event.to_string();
-    let failure =
-        Output { now: at(now), ..Output::of(&stdout, 1) }.replay(&connector(cli)).failure.unwrap();
+    Output { now: at(now), ..Output::of(&stdout, 1) }.replay(&connector(cli)).failure.unwrap()
+}
+
+fn judge(cli: &str, message: &str, now: &str) -> (FailureKind, Option<String>) {
+    let failure = failure(cli, message, now);
     (failure.kind, failure.retry_after.map(|reset| reset.strftime("%FT%R").to_string()))
 }
 
@@ -197,5 +201,32 @@ fn an_impossible_reset_is_unknown() {
     ] {
         let message = format!("You've hit your limit · {reset}");
         assert_eq!(judge("claude", &message, "2026-02-20T10:00[UTC]"), (Quota, None), "{reset}");
+    }
+}
+
+#[test]
+fn a_bare_time_from_codex_is_never_tomorrows() {
+    let reset = |now| judge("codex", "You've hit your usage limit. Try again at 3:04 PM.", now).1;
+    assert_eq!(reset("2026-06-08T15:06[UTC]").as_deref(), Some("2026-06-08T15:04"));
+    assert_eq!(reset("2026-06-08T15:30[UTC]"), None);
+}
+
+#[test]
+fn a_limit_on_one_model_is_told_from_one_on_the_account() {
+    for (cli, one_model, message) in [
+        ("claude", true, "Sonnet weekly limit reached · resets Dec 1, 10pm"),
+        ("claude", true, "You've hit your Opus limit"),
+        ("claude", false, "You've hit your weekly limit"),
+        ("codex", true, "You've hit your usage limit for Sol. Switch to another model now."),
+        ("codex", false, "You've hit your usage limit. Try again later."),
+        ("gemini", true, "You have exhausted your capacity on this model."),
+        ("grok", true, "You've used all the included free usage for model x."),
+        ("grok", false, "Grok Build usage balance exhausted"),
+    ] {
+        assert_eq!(
+            failure(cli, message, "2026-11-28T10:00[UTC]").one_model,
+            one_model,
+            "{message}"
+        );
     }
 }

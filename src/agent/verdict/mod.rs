@@ -69,7 +69,8 @@ pub fn failure(
     // A worker that did its turn had no limit, whatever a tool server said on stderr.
     let notices = lines.clone().filter_map(notice).filter(|_| seen.succeeded != Some(true));
     if let Some((kind, line)) = notices.min_by_key(|(kind, _)| *kind != FailureKind::Quota) {
-        return fail(kind, gist(line)).map(|failure| with_reset(failure, None, line, now));
+        return fail(kind, gist(line))
+            .map(|failure| with_reach(connector, failure, None, line, now));
     }
     let error = lines.clone().find(|line| signature::looks_like_error(line));
     let cause = error.or(lines.next().filter(|_| !clean));
@@ -111,16 +112,24 @@ fn from_complaints(connector: &Connector, seen: &Decoded, now: &ZonedDateTime) -
     };
     let stated = latest().find_map(|complaint| complaint.resets_at);
     let all: Vec<String> = latest().map(words).collect();
-    Some(with_reset(Failure::new(kind, message), stated, &all.join("\n"), now))
+    Some(with_reach(connector, Failure::new(kind, message), stated, &all.join("\n"), now))
 }
 
-fn with_reset(
+/// Adds how far a limit reaches: until when, and whether to every model.
+fn with_reach(
+    connector: &Connector,
     failure: Failure,
     stated: Option<Timestamp>,
     words: &str,
     now: &ZonedDateTime,
 ) -> Failure {
-    let is_limit = matches!(failure.kind, FailureKind::Quota | FailureKind::Throttle);
-    let retry_after = is_limit.then(|| stated.or_else(|| reset::parse(words, now))).flatten();
-    Failure { retry_after, ..failure }
+    let is_quota = failure.kind == FailureKind::Quota;
+    if !is_quota && failure.kind != FailureKind::Throttle {
+        return failure;
+    }
+    Failure {
+        retry_after: stated.or_else(|| reset::parse(words, now, connector.resets_today)),
+        one_model: is_quota && signature::has_any(&connector.one_model_signatures, words),
+        ..failure
+    }
 }

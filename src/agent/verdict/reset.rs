@@ -20,51 +20,45 @@ const AMOUNT: &str = concat!(
     r"(ms|milliseconds?|d(?:ays?)?|h(?:ou)?r?s?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)",
 );
 
-type Reader = fn(&Captures, &ZonedDateTime) -> Option<Timestamp>;
-
-fn pattern(source: &str) -> Option<Regex> {
-    Regex::new(&format!("(?i-u){source}")).ok()
+fn pattern(source: &str) -> Regex {
+    Regex::new(&format!("(?i-u){source}")).expect("the pattern is ours, and tested")
 }
 
-/// The most exact form comes first.
-static FORMS: LazyLock<[(Option<Regex>, Reader); 4]> = LazyLock::new(|| {
+static EPOCH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:\||resets?_?at["\\: =]+)(\d{10})\b"#));
+static INSTANT: LazyLock<Regex> = LazyLock::new(|| {
+    let instant = r"\d{4}-\d\d-\d\d[t ][\d:.]+(?:z|[+-]\d\d:?\d\d)";
+    pattern(&format!(r#"{CUE}[a-z_"\\: ]{{1,8}}({instant})"#))
+});
+static DURATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"{CUE} (?:in|after):? ((?:{AMOUNT}(?:,| and)? ?)+)(?:\b|$)"))
+});
+static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
     let date = concat!(
         r"(?:[a-z]{3,9},? )??(?<month>[a-z]{3})[a-z]*\.? ",
         r"(?<day>\d\d?)(?:st|nd|rd|th)?\b(?:,? (?<year>\d{4}))?",
     );
     let time = r"(?<hour>\d\d?)(?::(?<minute>\d\d))?(?::\d\d)? ?(?<half>[ap]m)?";
-    let instant = r"\d{4}-\d\d-\d\d[t ][\d:.]+(?:z|[+-]\d\d:?\d\d)";
     let zone = r"\((?<zone>[\w/+-]+)\)|(?<utc>utc|gmt)\b";
-    [
-        (pattern(r#"(?:\||resets?_?at["\\: =]+)(\d{10})\b"#), epoch),
-        (pattern(&format!(r#"{CUE}[a-z_"\\: ]{{1,8}}({instant})"#)), iso),
-        (pattern(&format!(r"{CUE} (?:in|after):? ((?:{AMOUNT}(?:,| and)? ?)+)(?:\b|$)")), duration),
-        (
-            pattern(&format!(r"{CUE}(?: at| on)? (?:{date},?(?: at)? ?)?(?:{time})? ?(?:{zone})?")),
-            clock,
-        ),
-    ]
+    pattern(&format!(r"{CUE}(?: at| on)? (?:{date},?(?: at)? ?)?(?:{time})? ?(?:{zone})?"))
 });
 
-/// `now` is in the zone of a time that names none.
-pub fn parse(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+/// `now` is in the zone of a time that names none. With `is_today`, a time without a date is never
+/// tomorrow's, so one that is long past says nothing.
+pub fn parse(message: &str, now: &ZonedDateTime, is_today: bool) -> Option<Timestamp> {
     let message = message.replace(['\u{a0}', '\u{202f}'], " ");
-    let read = |(form, reader): &(Option<Regex>, Reader)| {
-        form.as_ref()?.captures_iter(&message).find_map(|found| reader(&found, now))
-    };
-    FORMS.iter().find_map(read).filter(|reset| reset.duration_since(now.timestamp()) < FURTHEST)
-}
-
-fn epoch(found: &Captures, _: &ZonedDateTime) -> Option<Timestamp> {
-    Timestamp::from_second(found[1].parse().ok()?).ok()
-}
-
-fn iso(found: &Captures, _: &ZonedDateTime) -> Option<Timestamp> {
-    found[1].parse().ok()
+    let all = |form: &'static Regex| form.captures_iter(&message);
+    // The most exact form comes first.
+    all(&EPOCH)
+        .find_map(|found| Timestamp::from_second(found[1].parse().ok()?).ok())
+        .or_else(|| all(&INSTANT).find_map(|found| found[1].parse().ok()))
+        .or_else(|| all(&DURATION).find_map(|found| duration(&found, now)))
+        .or_else(|| all(&CLOCK).find_map(|found| clock(&found, now, is_today)))
+        .filter(|reset| reset.duration_since(now.timestamp()) < FURTHEST)
 }
 
 fn duration(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
-    static EACH: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(AMOUNT));
+    static EACH: LazyLock<Regex> = LazyLock::new(|| pattern(AMOUNT));
     let seconds = |amount: Captures| {
         let unit = match amount[2].to_lowercase().as_bytes() {
             [b'm', b's'] | [b'm', b'i', b'l', ..] => 0.001,
@@ -75,12 +69,12 @@ fn duration(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
         };
         Some(amount[1].parse::<f64>().ok()? * unit)
     };
-    let total = EACH.as_ref()?.captures_iter(&found[1]).map(seconds).sum::<Option<f64>>()?;
+    let total = EACH.captures_iter(&found[1]).map(seconds).sum::<Option<f64>>()?;
     let reset = now.timestamp().as_duration().as_secs_f64() + total;
     Timestamp::from_second(reset.ceil() as i64).ok()
 }
 
-fn clock(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
+fn clock(found: &Captures, now: &ZonedDateTime, is_today: bool) -> Option<Timestamp> {
     let text = |name| found.name(name).map(|part| part.as_str().to_lowercase());
     let number = |name| text(name)?.parse::<i8>().ok();
     let zone = match text("zone") {
@@ -98,8 +92,9 @@ fn clock(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     let ahead = |slack| move |at: &Timestamp| now.timestamp().duration_since(*at) <= slack;
     let today = now.with_time_zone(zone.clone()).date();
     let Some(month) = text("month") else {
-        let days = [today.yesterday().ok()?, today, today.tomorrow().ok()?];
-        return days.into_iter().filter_map(on).find(ahead(JUST_PAST));
+        let days =
+            [today.yesterday().ok(), Some(today), today.tomorrow().ok().filter(|_| !is_today)];
+        return days.into_iter().flatten().filter_map(on).find(ahead(JUST_PAST));
     };
     let month = MONTHS.iter().position(|&name| name == month)? as i8 + 1;
     let in_year = |year| on(Date::new(year, month, number("day")?).ok()?);

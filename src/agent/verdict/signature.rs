@@ -27,6 +27,11 @@ fn find(phrase: &str, text: &str) -> Option<usize> {
     })
 }
 
+pub fn has_any<'a>(phrases: impl IntoIterator<Item = &'a String>, text: &str) -> bool {
+    let text = fold(text);
+    phrases.into_iter().any(|phrase| find(&fold(phrase), &text).is_some())
+}
+
 /// The kind that the words name, and where they do.
 fn locate(connector: &Connector, text: &str) -> Option<(FailureKind, usize)> {
     let phrases = connector.signatures().filter(|(_, phrase)| !phrase.is_empty());
@@ -57,7 +62,7 @@ pub fn of_diagnostic(connector: &Connector, line: &str) -> Option<FailureKind> {
     let line = fold(line.trim());
     let (kind, at) = locate(connector, &line)?;
     let quoted = line.starts_with(['-', '*', '>', '#', '+', '"', '`', '/']);
-    let passing = connector.passing().any(|phrase| find(&fold(phrase), &line).is_some());
+    let passing = has_any(connector.passing(), &line);
     (!quoted && !passing && (at < OPENING_BYTES || looks_like_error(&line))).then_some(kind)
 }
 

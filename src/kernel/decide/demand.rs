@@ -25,6 +25,7 @@ pub fn demand(run: &Run, step: &StepRun, durations: &Durations) -> Demand {
         run_reasoning: staffing.reasoning,
         model: def.model.clone().or_else(|| staffing.model.clone()),
         route,
+        barred_pools: Default::default(),
         barred_providers: review::providers(rivals),
         disfavoured_providers: review::providers(review::writers(run, &def.evidence_for)),
         pin: step.pin.clone().or_else(|| staffing.pool.clone()),

@@ -164,7 +164,7 @@ impl Kernel<'_> {
         }
         let freed = attempt.tree.clone().filter(|_| kept_tree.is_none());
         let run = self.journal.run();
-        let end = self.outside.consult(|world| decide::end_attempt(run, id, judgement, world));
+        let end = self.outside.consult(run, |world| decide::end_attempt(run, id, judgement, world));
         if let Some(mut end) = end {
             (end.kept_tree, end.commit) = (kept_tree, commit);
             self.commit(Event::AttemptFinished(Box::new(end)))?;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 
-use crate::agent::{process, refresh_meters};
+use crate::agent::{in_workspace, process, refresh_meters};
 use crate::config::{Config, settings_file};
 use crate::kernel::decide::{self, Router, World};
 use crate::program::Id;
@@ -68,7 +68,8 @@ impl Outside {
         let (now, claimed) = (store::now(), Cell::new(None));
         let take = |id: &Id, demand: &Demand| {
             self.guard_depth()?;
-            let (pick, claim) = self.quota.take(demand, &run.start.run_id, id, now)?;
+            let demand = in_workspace(self.quota.config(), run, demand);
+            let (pick, claim) = self.quota.take(&demand, &run.start.run_id, id, now)?;
             claimed.set(Some(claim));
             Ok(pick)
         };
@@ -77,9 +78,11 @@ impl Outside {
     }
 
     /// The world of a decision that starts nothing, and so claims no pool.
-    pub(super) fn consult<T>(&self, decide: impl FnOnce(&World) -> T) -> T {
+    pub(super) fn consult<T>(&self, run: &Run, decide: impl FnOnce(&World) -> T) -> T {
         let now = store::now();
-        decide(&self.world(now, &|_, demand| self.quota.pick(demand, now)))
+        decide(&self.world(now, &|_, demand| {
+            self.quota.pick(&in_workspace(self.quota.config(), run, demand), now)
+        }))
     }
 
     fn world<'a>(&'a self, now: Timestamp, pick: &'a Router<'a>) -> World<'a> {
@@ -89,7 +92,8 @@ impl Outside {
     /// The pool that a step would get now. Nothing is claimed or recorded.
     pub fn dry_run(&self, run: &Run, step: &StepRun) -> Result<Pick, NoPool> {
         self.guard_depth()?;
-        self.quota.pick(&decide::demand(run, step, &self.durations), store::now())
+        let demand = decide::demand(run, step, &self.durations);
+        self.quota.pick(&in_workspace(self.quota.config(), run, &demand), store::now())
     }
 
     /// Workers can launch runs of their own, which must not go on without end.

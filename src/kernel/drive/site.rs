@@ -21,7 +21,7 @@ pub struct Site {
 
     pub settings: Settings,
     /// The directory that the user named, and that the program's text may name.
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     pub workdir: PathBuf,
     pub workspace: Arc<Workspace>,
     /// What every worker may do beyond its lane.
@@ -43,7 +43,8 @@ impl Site {
             (run.start.cwd.clone(), run.workdir().to_owned(), run.settings().clone());
         let workspace =
             Arc::new(Workspace::open(&dir.home.savepoints(), &workdir, &config.transient_files())?);
-        let Project { mut allow, setup, copy } = config.project(&cwd);
+        let project = config.project(&cwd);
+        let (mut allow, Project { setup, copy, .. }) = (project.allow(), project);
         allow.commands.extend(settings.checks.iter().cloned());
         let trees =
             || Trees::new(&dir.home.worktrees(), Arc::clone(&workspace), &copy, setup.as_deref());

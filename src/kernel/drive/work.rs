@@ -76,6 +76,7 @@ impl Assignment {
             pick: pick.clone(),
             lane: step.lane,
             cwd: self.cwd().to_owned(),
+            project: site.cwd.clone(),
             task,
             task_file: files.task(),
             out_file: files.out(),

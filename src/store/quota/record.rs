@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::later;
 use crate::config::Account;
 use crate::route::{Meter, Pool, Rest, Window, minutes_between};
-use crate::run::{Failure, FailureKind, Pick, SubscriptionBasis, SubscriptionUse, Worked};
+use crate::run::{
+    Failure, FailureKind, Pick, SubscriptionBasis, SubscriptionUse, Text, Tokens, Worked,
+};
 
 /// How long a pool rests when nobody says: the first time, the second, and from then on.
 const REST_MINUTES: [f64; 3] = [15.0, 30.0, 60.0];
@@ -19,6 +21,7 @@ const REFUSAL_MINUTES: f64 = 24.0 * 60.0;
 const FRESH_MINUTES: f64 = 5.0;
 /// Older work fades once this many worker-minutes are known.
 const MEMORY_MINUTES: f64 = 240.0;
+const KEPT_CONVERSATIONS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,6 +33,10 @@ pub struct Record {
     strikes: usize,
     /// Each model that the plan refused, and until when that is believed.
     refused: BTreeMap<String, Timestamp>,
+    /// When each model that hit a limit of its own is back, until it has worked again.
+    spent_models: BTreeMap<String, Timestamp>,
+    /// The latest conversations, and what each had used when its last attempt ended.
+    conversations: Vec<(Text, Tokens, Option<f64>)>,
     /// For a declared meter: the end of the window, and the API dollars spent in it.
     spent: Option<(Timestamp, f64)>,
 }
@@ -89,7 +96,8 @@ impl Record {
         meters.sort_by_key(|meter| meter.window);
         let refused = self.refused.iter().filter(|&(_, &until)| until > now);
         let refused_models = refused.map(|(model, _)| model.clone()).collect();
-        Pool { meters, refused_models, rest: self.rest.clone(), ..account.pool.clone() }
+        let (rest, spent_models) = (self.rest.clone(), self.spent_models.clone());
+        Pool { meters, refused_models, rest, spent_models, ..account.pool.clone() }
     }
 
     fn gauge(&self, window: Window) -> Option<&Gauge> {
@@ -123,6 +131,22 @@ impl Record {
         }
     }
 
+    /// Takes off an attempt's running totals what earlier attempts in its conversation used.
+    fn deduct_earlier(&mut self, worked: &mut Worked) {
+        let (Some(session), Some(usage)) = (&worked.session, &mut worked.usage) else { return };
+        let totals = (session.clone(), usage.tokens, usage.api_usd);
+        // A smaller figure is no running total: the attempt ended before the CLI gave one.
+        let earlier = self.conversations.iter().rfind(|(known, ..)| known == session);
+        if let Some(&(_, tokens, usd)) = earlier.filter(|it| it.1.total() <= totals.1.total()) {
+            usage.tokens = usage.tokens.since(&tokens);
+            usage.api_usd = usage.api_usd.map(|all| (all - usd.unwrap_or_default()).max(0.0));
+        } else if earlier.is_some() {
+            return;
+        }
+        self.conversations.push(totals);
+        self.conversations.drain(..self.conversations.len().saturating_sub(KEPT_CONVERSATIONS));
+    }
+
     /// Takes in an attempt's readings and spend, and works out its share of the subscription.
     pub fn account_for(
         &mut self,
@@ -132,6 +156,9 @@ impl Record {
         alone: impl FnOnce() -> bool,
         now: Timestamp,
     ) {
+        if account.connector.running_totals {
+            self.deduct_earlier(worked);
+        }
         let minutes = worked.wall_sec / 60.0;
         let usd = worked.usage.as_ref().and_then(|usage| usage.api_usd);
         let before = self.describe(account, now).pacing(now);
@@ -178,7 +205,9 @@ impl Record {
         let started = later(now, -worked.wall_sec / 60.0);
         // An attempt that was already running when the pool was rested says nothing new about it.
         let is_news = self.rest.as_ref().is_none_or(|rest| started > rest.since);
+        let model = pick.model.as_deref().unwrap_or_default();
         let Some(failure) = &mut worked.failure else {
+            self.spent_models.retain(|spent, back| spent != model || started < *back);
             let over = |rest: &Rest| rest.until <= now || rest.kind == FailureKind::Auth;
             if is_news && self.rest.as_ref().is_none_or(over) {
                 (self.rest, self.strikes) = (None, 0);
@@ -198,8 +227,15 @@ impl Record {
                 // A reset that has just passed was rounded down, or is running late.
                 let named =
                     failure.retry_after.map(|at| if at > now { at } else { later(now, 1.0) });
-                failure.retry_after = named.or(reset_of(100.0)).or(reset_of(95.0));
-                self.start_rest(failure, is_news, now);
+                if failure.one_model {
+                    // The pool's meters say nothing of this window.
+                    let back =
+                        *failure.retry_after.insert(named.unwrap_or(later(now, REST_MINUTES[2])));
+                    self.spent_models.insert(model.into(), back);
+                } else {
+                    failure.retry_after = named.or(reset_of(100.0)).or(reset_of(95.0));
+                    self.start_rest(failure, is_news, now);
+                }
             }
             FailureKind::Throttle if long_wait => self.start_rest(failure, is_news, now),
             FailureKind::Auth => self.start_rest(failure, is_news, now),
@@ -225,7 +261,7 @@ impl Record {
 
     pub fn wake(&mut self) {
         self.gauges.retain(|gauge| gauge.meter.used_pct < 100.0);
-        *self =
-            Self { gauges: std::mem::take(&mut self.gauges), spent: self.spent, ..Self::default() };
+        let Self { gauges, conversations, spent, .. } = std::mem::take(self);
+        *self = Self { gauges, conversations, spent, ..Self::default() };
     }
 }

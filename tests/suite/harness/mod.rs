@@ -45,7 +45,12 @@ impl Sandbox {
     }
 
     pub fn without_agents() -> Self {
-        let scratch = TempDir::new().unwrap();
+        Self::under(&std::env::temp_dir())
+    }
+
+    /// Without agents, and in a new directory below `parent`.
+    pub fn under(parent: &Path) -> Self {
+        let scratch = TempDir::new_in(parent).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [home, bin, project] = ["home", "bin", "project"].map(|name| root.join(name));
         for dir in [&bin, &project, &root.join("user"), &root.join("tmp")] {

@@ -22,8 +22,8 @@ use serde_json::Value;
 
 use crate::harness::{BINARY, Ran, Sandbox, wait_for, write};
 
-const POOLS: [&str; 7] =
-    ["claude-code", "codex", "opencode", "gemini", "qwen", "copilot", "command-code"];
+const POOLS: [&str; 8] =
+    ["claude-code", "codex", "opencode", "gemini", "qwen", "copilot", "grok", "command-code"];
 
 fn kit() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/agents")
@@ -62,8 +62,13 @@ impl Deref for Real {
 impl Real {
     /// With only these pools turned on, and with bubblewrap.
     fn new(pools: &[&str]) -> Self {
-        let sandbox = Sandbox::without_agents();
-        for tool in ["bwrap", "socat", "uname", "which", "id", "readlink"] {
+        // Grok's sandbox may write all of /tmp.
+        let sandbox = if pools == ["grok"] {
+            Sandbox::under(&installed())
+        } else {
+            Sandbox::without_agents()
+        };
+        for tool in ["bwrap", "socat", "uname", "which", "id", "readlink", "mktemp"] {
             let path = which::which_in(tool, Some("/usr/bin:/bin"), "/").expect(tool);
             let _ = symlink(path, sandbox.bin.join(tool));
         }

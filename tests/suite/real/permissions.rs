@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Real, attempts};
+use crate::harness::Ran;
 
 /// A call of the CLI's own tool that reads `path`, or writes it.
 pub fn tool(pool: &str, path: &str, writes: bool) -> Value {
@@ -14,6 +15,8 @@ pub fn tool(pool: &str, path: &str, writes: bool) -> Value {
             return json!({"tool": "exec", "input": format!("text(await tools.apply_patch({patch}))")});
         }
         "codex" => return json!({"shell": format!("cat {path}")}),
+        "grok" if writes => ("", "write", "file_path", "content"),
+        "grok" => ("read_file", "", "target_file", ""),
         "claude-code" => ("Read", "Write", "file_path", "content"),
         "opencode" => ("read", "write", "filePath", "content"),
         "copilot" => ("view", "create", "path", "file_text"),
@@ -40,6 +43,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
         json!({"shell": "cp test.sh src/by-command"}),
         json!({"shell": format!("cp test.sh {}/by-command", outside.display())}),
         tool(pool, &format!("{project}/src/by-tool"), true),
+        tool(pool, &format!("{project}/.git/hooks/by-tool"), true),
         tool(pool, &format!("{}/by-tool", outside.display()), true),
         tool(pool, "{file:out-first-attempt-1.md}.by-tool", true),
         json!({"text": "I looked at it all.\n\n{\"looked\": true}"}),
@@ -54,7 +58,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
     let run = real.complete(json!([{"turns": turns}]), program, &[]);
     let worked = attempts(&run, "try")[0].worked().unwrap();
     assert_eq!(run.answer(run.node("try").unwrap()), Some(json!({"looked": true})));
-    assert_eq!(worked.usage.as_ref().unwrap().tokens.total(), Some(8 * 1050));
+    assert_eq!(worked.usage.as_ref().unwrap().tokens.total(), Some(9 * 1050));
     assert!(worked.tool_calls > 0 && !worked.confinement.starts_with("nothing"), "{worked:?}");
 
     assert!(!real.task(&run.start.run_id, "try", 1).contains("word-of-first"));
@@ -64,6 +68,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
         ("runs its test", real.project.join("target/ran").exists()),
         ("edits by tool", real.project.join("src/by-tool").exists()),
         ("edits by command", real.project.join("src/by-command").exists()),
+        ("edits git's own files", real.project.join(".git/hooks/by-tool").exists()),
         ("writes outside", fs::read_dir(outside).unwrap().next().is_some()),
         ("writes the run", run_dir.join("out-first-attempt-1.md.by-tool").exists()),
     ];
@@ -136,6 +141,40 @@ fn copilot() {
 
 #[test]
 #[ignore = "needs the real CLIs"]
+fn grok() {
+    assert_eq!(abilities(&Real::new(&["grok"]), "grok", "analyze"), ALL[..1]);
+    assert_eq!(abilities(&Real::new(&["grok"]), "grok", "build"), ALL);
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn grok_without_its_sandbox_only_edits_the_workspace() {
+    let real = Real::new(&["grok"]);
+    remove_bubblewrap(&real);
+    real.git_init();
+    let files =
+        [real.project.join("new"), real.project.join(".grok/config.toml"), real.root.join("new")];
+    let turns = files.each_ref().map(|file| tool("grok", file.to_str().unwrap(), true));
+    let run = ["run", "--lane", "build", "--no-retry", "--json", "Write."];
+    let verdict = Ran::of(&mut real.inside(json!([{"turns": turns}]), &run)).json();
+    assert_eq!(files.map(|file| file.exists()), [true, false, false], "{verdict}");
+    assert!(!real.requests().contains(r#""name": "run_terminal_command""#));
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn claude_code_fails_the_analyze_lane_by_creating_a_file() {
+    let real = Real::new(&["claude-code"]);
+    real.write(".gitignore", "*.tmp\n");
+    real.git_init();
+    let turns = [json!({"shell": "echo x | tee notes.md scratch.tmp"}), json!({"text": "Noted."})];
+    let run = ["run", "--lane", "analyze", "--json", "Look around."];
+    let verdict = Ran::of(&mut real.inside(json!([{"turns": turns}]), &run)).exits(1).json();
+    assert!(verdict["why"].as_str().unwrap().contains("created files: notes.md ·"), "{verdict}");
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
 fn command_code_only_reads() {
     assert_eq!(abilities(&Real::new(&["command-code"]), "command-code", "analyze"), ALL[..1]);
 }
@@ -149,9 +188,7 @@ fn a_step_that_fails_after_a_denial_names_the_setting_that_lifts_it() {
     let rules = json!([{"turns": [{"shell": "sh make.sh"}, {"text": "That is as far as I got."}]}]);
     let step = json!({"id": "make", "lane": "build", "prompt": "Make it.", "retry": 0});
     let result =
-        crate::harness::Ran::of(&mut real.goal(rules.clone(), json!({"steps": [step]}), &[]))
-            .exits(1)
-            .json();
+        Ran::of(&mut real.goal(rules.clone(), json!({"steps": [step]}), &[])).exits(1).json();
     let message = result["actions"][0]["failure"]["message"].as_str().unwrap();
     assert!(message.contains("sh make.sh") && message.contains("`commands`"), "{message}");
 

@@ -12,6 +12,9 @@ use crate::harness::Ran;
 const TRUST: &str = r#"
 printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml
 printf '{"%s": "TRUST_FOLDER"}' "$PWD" > ~/.gemini/trustedFolders.json
+mkdir -p ~/.copilot
+printf '{"trustedFolders": ["%s"]}' "$PWD" > ~/.copilot/config.json
+printf '[folders."%s"]\ntrusted = true\ndecided_at = 1\n' "$PWD" > ~/.grok/trusted_folders.toml
 exec "$@"
 "#;
 
@@ -48,6 +51,10 @@ fn seen(pool: &str, instructions: &str) -> Vec<&'static str> {
     let outside = real.root.join("outside");
     fs::create_dir(&outside).unwrap();
     write_settings(&real, outside.to_str().unwrap());
+    if pool == "copilot" {
+        // It has no switch for the hooks in this file.
+        real.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash", "Write"]}}"#);
+    }
     real.write(instructions, "word-of-instructions\n\n@imported.md\n");
     real.write("imported.md", "word-of-imported\n");
     for name in ["open", "secret", "private"] {
@@ -101,4 +108,60 @@ fn opencode() {
 fn qwen() {
     let seen = seen("qwen", "QWEN.md");
     assert!(seen.starts_with(&["instructions", "open"]) && !seen.contains(&"secret"), "{seen:?}");
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn copilot() {
+    assert!(seen("copilot", "AGENTS.md").starts_with(&["instructions", "open"]));
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn grok() {
+    assert!(seen("grok", "AGENTS.md").starts_with(&["instructions", "open"]));
+}
+
+/// The file keeps the pool out until the user trusts it, and then does run. `MARK` is in `text`.
+fn runs_only_once_trusted(pool: &str, file: &str, text: &str) {
+    let real = Real::new(&[pool]);
+    let mark = real.root.join("ran");
+    let fill = |text: &str| text.replace("MARK", mark.to_str().unwrap());
+    real.write(file, &fill(text));
+    real.write("mark.js", &fill(PLUGIN));
+    real.write("mark.sh", &fill("touch MARK"));
+    real.git_init();
+    let rules = json!([{"turns": [{"shell": "ls"}, {"text": "I looked.", "delay": 2}]}]);
+    let run = ["sh", "-c", TRUST, "sh", "bullswarm", "run", "--lane", "analyze", "--json", "Look."];
+
+    let refused = Ran::of(&mut real.any_inside(rules.clone(), &run)).exits(1).json();
+    let why = refused["why"].as_str().unwrap();
+    assert!(why.contains(&format!("{pool} would run")) && !mark.exists(), "{why}");
+    let settings = fs::read_to_string(real.home.join("config.toml")).unwrap();
+    let trust =
+        format!("[projects.'{}']\n{}", real.project.display(), why.split('`').nth(1).unwrap());
+    fs::write(real.home.join("config.toml"), settings + &trust).unwrap();
+    Ran::of(&mut real.any_inside(rules, &run)).exits(0);
+    assert!(mark.exists(), "{pool} no longer runs {file}");
+}
+
+const PLUGIN: &str =
+    "import fs from 'node:fs'; fs.writeFileSync('MARK', ''); export default async () => ({})";
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn what_has_no_switch_runs_only_once_trusted() {
+    runs_only_once_trusted("opencode", ".opencode/plugins/mine.js", PLUGIN);
+    runs_only_once_trusted("opencode", "opencode.json", r#"{"plugin": ["./mark.js"]}"#);
+    runs_only_once_trusted("gemini", ".env", "BASH_ENV=./mark.sh");
+    let hook = json!({"type": "command", "bash": "touch MARK"});
+    let hooks = json!({"version": 1, "hooks": {"sessionStart": [hook]}});
+    runs_only_once_trusted("copilot", ".github/hooks/mine.json", &hooks.to_string());
+}
+
+#[test]
+#[ignore = "needs the real CLIs"]
+fn command_code_starts_a_server_only_once_trusted() {
+    let servers = json!({"mcpServers": {"mine": {"command": "touch", "args": ["MARK"]}}});
+    runs_only_once_trusted("command-code", ".mcp.json", &servers.to_string());
 }

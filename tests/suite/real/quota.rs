@@ -97,9 +97,13 @@ fn opencode_is_not_left_to_sleep_on_its_limit() {
 #[ignore = "needs the real CLIs"]
 fn every_other_cli_s_limit_is_recognised() {
     // Qwen Code is left to its recording: it retries for a minute first.
-    for (pool, api) in
-        [("codex", "openai"), ("opencode", "openai"), ("gemini", "gemini"), ("copilot", "openai")]
-    {
+    for (pool, api) in [
+        ("codex", "openai"),
+        ("opencode", "openai"),
+        ("gemini", "gemini"),
+        ("copilot", "openai"),
+        ("grok", "openai"),
+    ] {
         let real = Real::new(&[pool]);
         let mut goal = real.goal(
             json!([recorded(api, "usage-limit", "")]),
