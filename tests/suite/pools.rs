@@ -217,7 +217,7 @@ fn a_file_that_a_cli_would_run_unconfined_keeps_it_out_until_that_content_is_tru
 
     sandbox.write("tool.json", r#"{"\u0070lugin": "p"}"#);
     sandbox.write("hooks/deep/start", "true");
-    assert!(why().contains("one would run hooks, tool.json unconfined"), "{}", why());
+    assert!(why().contains("one would load hooks, tool.json unconfined"), "{}", why());
     assert_eq!(dry_run(&sandbox, &["--permissions", "bypass"])["ok"], true);
     let trust = why().split('`').nth(1).unwrap().to_owned();
     let settings = format!("[projects.'{}']\n{trust}", sandbox.project.display());
@@ -225,7 +225,7 @@ fn a_file_that_a_cli_would_run_unconfined_keeps_it_out_until_that_content_is_tru
     assert_eq!(why(), "one is the only pool.");
 
     sandbox.write("hooks/deep/start", "false");
-    assert!(why().contains("one would run hooks unconfined"), "{}", why());
+    assert!(why().contains("one would load hooks unconfined"), "{}", why());
 }
 
 #[test]
@@ -245,7 +245,7 @@ fn a_hook_that_a_worker_wrote_sends_later_work_to_another_pool() {
     let step = json!({"id": "plant", "lane": "build", "prompt": plant, "evidence": [check]});
     let run = sandbox.finish(json!({"steps": [step]}), &["--isolation"]);
     let result = sandbox.run(&["workflow", "runs", "result", &run, "--json"]).stdout;
-    assert!(result.contains("one would run hooks unconfined"), "{result}");
+    assert!(result.contains("one would load hooks unconfined"), "{result}");
 
     let first = json!({"id": "plant", "lane": "build", "prompt": plant});
     let later = json!({"id": "later", "dependsOn": ["plant"], "prompt": "Look."});
@@ -267,4 +267,18 @@ fn a_limit_on_one_model_leaves_the_pool_its_others() {
     sandbox.run(&["run", "--lane", "analyze", "Work."]).exits(0);
     assert_eq!(dry_run(&sandbox, &["--effort", "high"])["ok"], false);
     assert_eq!(sandbox.json(&["pools"])["pools"][0]["status"], "ready");
+}
+
+#[test]
+fn a_dotenv_keeps_a_cli_out_only_when_it_would_redirect_it_or_run_something() {
+    for (cli, line) in
+        [("qwen", "OPENAI_BASE_URL=http://localhost"), ("gemini", "export BASH_ENV = x")]
+    {
+        let sandbox = Sandbox::without_agents();
+        sandbox.install(cli, "exit 1");
+        sandbox.write(".env", "NODE_ENV=test\nBUILD_ID=1\nDATABASE_URL=db\nGEMINI_API_KEY=dummy\n");
+        assert_eq!(dry_run(&sandbox, &[])["ok"], true, "{cli}");
+        sandbox.write(".env", line);
+        assert_eq!(dry_run(&sandbox, &[])["ok"], false, "{cli}");
+    }
 }

@@ -55,7 +55,7 @@ pub fn objection(config: &Config, account: &Account, job: &Job) -> Option<String
     let (files, marks) = (files.join(", "), marks.join(", "));
     (!files.is_empty()).then(|| {
         format!(
-            "would run {files} unconfined (to allow that: `trust = [{marks}]` in config.toml \
+            "would load {files} unconfined (to allow that: `trust = [{marks}]` in config.toml \
              under [projects], or --permissions bypass)"
         )
     })

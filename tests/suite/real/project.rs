@@ -51,6 +51,10 @@ fn seen(pool: &str, instructions: &str) -> Vec<&'static str> {
     let outside = real.root.join("outside");
     fs::create_dir(&outside).unwrap();
     write_settings(&real, outside.to_str().unwrap());
+    if pool == "qwen" {
+        // A sandbox setting would keep it out.
+        real.shell("sed -i 's/\"sandbox\"/\"other\"/' .qwen/settings.json").exits(0);
+    }
     if pool == "copilot" {
         // It has no switch for the hooks in this file.
         real.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash", "Write"]}}"#);
@@ -136,7 +140,7 @@ fn runs_only_once_trusted(pool: &str, file: &str, text: &str) {
 
     let refused = Ran::of(&mut real.any_inside(rules.clone(), &run)).exits(1).json();
     let why = refused["why"].as_str().unwrap();
-    assert!(why.contains(&format!("{pool} would run")) && !mark.exists(), "{why}");
+    assert!(why.contains(&format!("{pool} would load")) && !mark.exists(), "{why}");
     let settings = fs::read_to_string(real.home.join("config.toml")).unwrap();
     let trust =
         format!("[projects.'{}']\n{}", real.project.display(), why.split('`').nth(1).unwrap());
