@@ -45,7 +45,10 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 }
 
 pub fn read_json(path: &Path) -> Result<Value, Error> {
-    Ok(program::parse_json(&read_text(path)?)?)
+    program::parse_json(&read_text(path)?).map_err(|invalid| Error {
+        message: format!("{}: {invalid}", path.display()),
+        ..invalid.into()
+    })
 }
 
 #[derive(clap::Args)]

@@ -107,7 +107,7 @@ impl Args {
 
     fn launch(self) -> Result<Launch, Error> {
         let task = match &self.task_file {
-            Some(path) => flags::read_text(path)?.replace("\r\n", "\n"),
+            Some(path) => flags::read_text(path)?,
             None => self.prompt.unwrap_or_else(|| self.words.join(" ")),
         };
         if task.trim().is_empty() {

@@ -52,7 +52,7 @@ fn bad<T>(why: impl Into<Text>) -> Result<T, ControlError> {
 impl Launch {
     pub fn prepare(self, home: &Home) -> Result<Prepared, ControlError> {
         let Self { goal, cwd, program, mut settings, again } = self;
-        let (goal, cwd) = (goal.replace("\r\n", "\n").trim().to_owned(), workdir(&cwd)?);
+        let (goal, cwd) = (with_line_feeds(&goal).trim().to_owned(), workdir(&cwd)?);
         if goal.is_empty() {
             return bad("the goal is empty; say what should be done");
         }
@@ -95,6 +95,11 @@ impl Launch {
         let start = Start { goal, cwd, settings, program, ..Start::default() };
         Ok(Prepared { start, config, warnings })
     }
+}
+
+/// A carriage return would hide the words before it from every reader.
+pub(super) fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The real path of a directory that a run can work in.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::launch::with_line_feeds;
 use super::{Launch, Prepared, commands};
 use crate::agent::{self, Job};
 use crate::catalog::Loaded;
@@ -20,12 +21,9 @@ const MAX_GOAL_CHARS: usize = 2000;
 impl Launch {
     /// The step's id is set here. Its prompt is also the run's goal.
     pub fn of_task(step: Step, cwd: PathBuf, settings: Settings) -> Self {
-        let goal = step
-            .prompt
-            .iter()
-            .flat_map(|prompt| prompt.trim().chars().take(MAX_GOAL_CHARS))
-            .collect();
-        let step = Step { id: STEP_ID.into(), ..step };
+        let prompt = with_line_feeds(step.prompt.as_deref().unwrap_or_default());
+        let goal = prompt.trim().chars().take(MAX_GOAL_CHARS).collect();
+        let step = Step { id: STEP_ID.into(), prompt: Some(prompt), ..step };
         let program = json!({ "schemaVersion": SCHEMA_VERSION, "steps": [step] });
         Self { goal, cwd, program: Some(program), settings, again: true }
     }

@@ -22,9 +22,21 @@ fn a_closed_pipe_ends_quietly_and_hides_no_failure() {
 }
 
 #[test]
-fn doctor_gives_no_tick_to_a_sign_in_that_it_cannot_check() {
-    let report = Sandbox::new().run(&["doctor"]).exits(0).stdout;
+fn doctor_ticks_only_what_it_checked_and_names_a_connector_without_its_program() {
+    let sandbox = Sandbox::new();
+    sandbox.agent_with("lost", "", serde_json::json!({ "bin": "no-such-cli" }));
+    let report = sandbox.run(&["doctor"]).exits(0).stdout;
     assert!(report.contains("○ fake sign-in · not checked"), "{report}");
+    assert!(report.contains("⚠ lost · `no-such-cli` is not on PATH"), "{report}");
+}
+
+#[test]
+fn a_task_keeps_every_line_whatever_ends_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("task.md", "\u{feff}One\rtwo\r\nsh: echo Three.\r");
+    let verdict = sandbox.json(&["run", "--lane", "analyze", "--task-file", "task.md"]);
+    let shown = sandbox.json(&["runs", "show", verdict["shortId"].as_str().unwrap()]);
+    assert_eq!(shown["goal"], "One\ntwo\nsh: echo Three.");
 }
 
 #[test]

@@ -114,6 +114,11 @@ async fn check_agents(config: Arc<Config>) -> io::Result<Vec<Check>> {
     let validate = format!("correct it, then run {}", commands().line(&["provider", "validate"]));
     let problem = |problem| Check::failed("connectors", problem, &validate);
     let mut checks: Vec<Check> = config.problems.iter().map(problem).collect();
+    let own = config.connectors.iter().filter_map(|it| Some((it, it.file.as_ref()?.display())));
+    for (connector, file) in own.filter(|(it, _)| config.machine.find(it.bin()).is_none()) {
+        let detail = format!("`{}` is not on PATH", connector.bin());
+        checks.push(Check::warned(&connector.name, detail, format!("install it, or edit {file}")));
+    }
     let enabled = (0..config.accounts.len()).filter(|&at| !config.accounts[at].pool.disabled);
     let start = |at: usize| {
         let config = config.clone();

@@ -60,6 +60,7 @@ impl Args {
             cx.out.note(format_args!("kept in {}\nopen it: {open}", scratch.display()));
         } else {
             fs::remove_dir_all(scratch)?;
+            cx.out.note("The demo's run and project are deleted now; --keep keeps them.");
         }
         outcome
     }

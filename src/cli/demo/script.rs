@@ -10,7 +10,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::cli::time::seconds;
-use crate::cli::{Exit, Outcome};
+use crate::cli::{Error, Exit, Outcome};
+
+const FIXED_PARSE: &str = include_str!("project/parse-fixed.sh");
+const FIXED_FORMAT: &str = include_str!("project/format-fixed.sh");
 
 #[derive(clap::Args)]
 pub struct Agent {
@@ -30,32 +33,21 @@ impl Agent {
         let task = io::read_to_string(io::stdin())?;
         let variable = |name| std::env::var(name).unwrap_or_default();
         let step = variable("BULLSWARM_STEP_ID");
+        let is_our_goal = task.contains("Repair the duration helpers");
         self.announce()?;
         let reply = match step.as_str() {
-            "fix-parser" => self.fix(
-                "parse.sh",
-                include_str!("project/parse-fixed.sh"),
-                "`parse` now reads decimals",
-            )?,
-            "fix-format" => self.fix(
-                "format.sh",
-                include_str!("project/format-fixed.sh"),
-                "`format 2500` is now `2.5s`",
-            )?,
+            "fix-parser" => self.fix("parse.sh", FIXED_PARSE, "`parse` now reads decimals")?,
+            "fix-format" => self.fix("format.sh", FIXED_FORMAT, "`format 2500` is now `2.5s`")?,
             "update-readme" if variable("BULLSWARM_ATTEMPT") == "1" => return self.hit_limit(),
             "update-readme" => self.document()?,
             "verify" | "verify-again" => self.review()?,
-            _ if step.starts_with("planner.") && task.contains("Repair the duration helpers") => {
-                self.plan(&step, &task)?
-            }
+            _ if step.starts_with("planner.") && is_our_goal => self.plan(&step, &task)?,
             _ => {
-                return Err(
-                    io::Error::other("the scripted agent knows only the demo's own goal").into()
-                );
+                return Err(Error::failed("demo", "the scripted agent knows only the demo's goal"));
             }
         };
-        let (input, output) =
-            (task.len() as u32 * (self.actions + 1), reply.len() as u32 + 300 * self.actions);
+        let input = task.len() as u32 * (self.actions + 1);
+        let output = reply.len() as u32 + 300 * self.actions;
         let usd = f64::from(input) * 3e-6 + f64::from(output) * 15e-6;
         emit(json!({
             "type": "result", "text": reply, "input": input, "output": output, "usd": usd,
@@ -148,11 +140,8 @@ impl Agent {
     }
 
     fn document(&mut self) -> io::Result<String> {
-        let readme = self.read("README.md")?;
-        self.edit(
-            "README.md",
-            &format!("{readme}\nDecimals work too: `parse 1.5s` prints `1500`.\n"),
-        )?;
+        let readme = self.read("README.md")? + "\nDecimals work too: `parse 1.5s` prints `1500`.\n";
+        self.edit("README.md", &readme)?;
         Ok("The README now has an example with decimals.".into())
     }
 
@@ -229,9 +218,7 @@ impl Agent {
             })
         };
         decision["schemaVersion"] = "bullswarm.workflow.planner-response.v2".into();
-        Ok(format!(
-            "{}.\n\n```json\n{decision:#}\n```",
-            decision["summary"].as_str().unwrap_or_default()
-        ))
+        let summary = decision["summary"].as_str().unwrap_or_default();
+        Ok(format!("{summary}.\n\n```json\n{decision:#}\n```"))
     }
 }
