@@ -137,18 +137,23 @@ pub(super) async fn may_use_key(config: &Config, account: &Account) -> bool {
     }
 }
 
-/// Asks each CLI for meters older than `max_age`. Of several callers, in any processes, one asks
-/// and the others wait for its answer.
+/// The pools whose CLI has meters to tell, and was last asked over `max_age` ago.
+pub fn due_meters(quota: &Quota, max_age: Duration) -> impl Iterator<Item = &Account> {
+    let accounts = quota.config().accounts.iter();
+    let metered = accounts.filter(|it| !it.connector.meter.cmd.is_empty() && !it.pool.disabled);
+    metered.filter(move |account| !quota.asked_since(&account.name, ago(max_age)))
+}
+
+/// Asks each of those. Of several callers, in any processes, one asks and the others wait for its
+/// answer.
 pub async fn refresh_meters(quota: &Quota, max_age: Duration) {
-    let since = Timestamp::now().checked_sub(max_age).unwrap_or(Timestamp::MIN);
-    let mut asking = JoinSet::new();
-    for account in &quota.config().accounts {
-        let metered = !account.connector.meter.cmd.is_empty() && !account.pool.disabled;
-        if metered && !quota.asked_since(&account.name, since) {
-            asking.spawn(refresh(quota.clone(), account.name.clone(), since));
-        }
-    }
-    asking.join_all().await;
+    let since = ago(max_age);
+    let ask = |account: &Account| refresh(quota.clone(), account.name.clone(), since);
+    JoinSet::from_iter(due_meters(quota, max_age).map(ask)).join_all().await;
+}
+
+fn ago(age: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN)
 }
 
 async fn refresh(quota: Quota, pool: String, since: Timestamp) -> Option<()> {

@@ -15,7 +15,7 @@ mod tests;
 mod verdict;
 mod work;
 
-pub use ask::{SignIn, refresh_meters, sign_in, version};
+pub use ask::{SignIn, due_meters, refresh_meters, sign_in, version};
 pub use launch::{argv, confinement, in_workspace, is_sandboxed};
 pub use shell::{Shell, ShellEnd, shell};
 pub use stop::Stop;

@@ -6,7 +6,7 @@ use super::{ControlError, Waiter, commands};
 use crate::catalog::{self, Loaded};
 use crate::run::{JOURNAL_VERSION, Record, Run};
 use crate::store::{Journal, Lease, Reader, RunDir, StoreError};
-use crate::view::{Observed, Origin, receipt};
+use crate::view::{Observed, Origin, Row, receipt};
 
 pub struct Following {
     pub run: Run,
@@ -88,18 +88,16 @@ fn next_of(run: &Run, kernel_died: bool) -> String {
 
 /// Refuses a run that the Node tool wrote.
 pub fn refuse_view_only(loaded: &Loaded) -> Result<(), ControlError> {
-    let (id, path) = (|| loaded.row().short_id, loaded.seen.dir.path.display());
-    let why = match loaded.seen.origin {
-        Origin::Native => return Ok(()),
-        Origin::Node => {
-            format!(
-                "run {} was written by the Node tool: it can be viewed and cancelled here",
-                id()
-            )
+    if loaded.seen.origin == Origin::Native {
+        return Ok(());
+    }
+    let Row { short_id: id, run_dir, legacy, .. } = loaded.row();
+    let why = match legacy {
+        false => {
+            format!("run {id} was written by the Node tool: it can be viewed and cancelled here")
         }
-        Origin::Legacy => format!(
-            "legacy authored-graph run {}: its executor was removed in 0.27.0; files remain under {path}",
-            id()
+        true => format!(
+            "legacy authored-graph run {id}: its executor was removed in 0.27.0; files remain under {run_dir}"
         ),
     };
     Err(ControlError::ViewOnly(why.into()))

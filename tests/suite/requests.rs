@@ -411,14 +411,18 @@ fn a_rewind_after_a_killed_kernel_ends_its_workers_and_needs_no_cancel() {
         let line = format!("echo x > {id}; echo $$ > $SANDBOX/{id}; {HOLD}");
         json!({ "id": id, "lane": "build", "files": [id], "run": line })
     };
-    let run = sandbox.launch(json!({ "steps": [write("early"), write("late")] }), &[]);
+    let send = format!("echo x >> $SANDBOX/send; {HOLD}");
+    let send = json!({ "id": "send", "run": send, "deliverable": "outward" });
+    let run = sandbox.launch(json!({ "steps": [write("early"), write("late"), send] }), &[]);
     let workers = ["early", "late"].map(|id| sandbox.wait_for_file(id));
+    sandbox.wait_for_file("send");
     sandbox.shell(&format!("kill -9 {}", sandbox.state(&run).kernel.unwrap().pid)).exits(0);
     sandbox.settle(&run);
 
     let events = sandbox.state(&run).sequence();
     let preview = sandbox.json(&["workflow", "rewind", &run, "late"]);
-    assert_eq!(preview["aborted"], json!(["early", "late"]));
+    assert_eq!(preview["aborted"], json!(["early", "late", "send"]));
+    assert_eq!(preview["outward"], json!(["send"]));
     assert_eq!(sandbox.state(&run).sequence(), events);
 
     let rewound = sandbox.json(&["workflow", "rewind", &run, "late", "--apply", "--reason", "no"]);
@@ -427,5 +431,7 @@ fn a_rewind_after_a_killed_kernel_ends_its_workers_and_needs_no_cancel() {
     assert!(!sandbox.project.join("late").exists());
     sandbox.release();
     sandbox.shell(rewound["next"].as_str().unwrap()).exits(0);
-    assert_eq!(sandbox.settle(&run), "completed");
+    sandbox.settle(&run);
+    assert_eq!(sandbox.statuses(&run), "early:succeeded late:succeeded send:aborted_for_rewind");
+    assert_eq!(sandbox.wait_for_file("send"), "x");
 }

@@ -312,10 +312,8 @@ impl<'a> Retelling<'a> {
                 ("step", "pending" | "ready" | "running" | "waiting") => self.rerun(vec![id]),
                 ("step", status) => {
                     let (kind, why) = (&failure["kind"], &failure["message"]);
-                    self.finish_step(
-                        &id,
-                        &json!({ "status": status, "failureKind": kind, "why": why }),
-                    );
+                    let end = json!({ "status": status, "failureKind": kind, "why": why });
+                    self.finish_step(&id, &end);
                 }
                 ("gate", "waiting") => self.tell(Event::GateWaiting { id }),
                 ("gate", "passed") => self.tell(Event::GatePassed { id, why }),

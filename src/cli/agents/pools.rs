@@ -33,7 +33,9 @@ impl Args {
             control::account(config, pool)?;
         }
         let max_age = Duration::from_secs(if self.force { 0 } else { self.max_age });
-        control::block_on(agent::refresh_meters(&quota, max_age))?;
+        if agent::due_meters(&quota, max_age).next().is_some() {
+            control::block_on(agent::refresh_meters(&quota, max_age))?;
+        }
 
         let now = Timestamp::now();
         let mut view = QuotaView::new(&quota.pools(now), now);

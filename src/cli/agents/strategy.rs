@@ -144,10 +144,8 @@ impl Verb {
                 }
                 let model = model.map(|id| ("model", (id != "default").then(|| text(id))));
                 let level = reasoning.map(|level| ("reasoning", Some(text(level))));
-                set(
-                    &[&pool, "rungs", &effort.to_string()],
-                    model.into_iter().chain(level).collect(),
-                )
+                let keys = model.into_iter().chain(level).collect();
+                set(&[&pool, "rungs", &effort.to_string()], keys)
             }
             Self::SetProvider { pool, state } => {
                 set(&[&pool], vec![("enabled", Some((state == "on").into()))])

@@ -149,10 +149,10 @@ impl Verb {
             }
             Self::Steer { target, words, message, replan } => {
                 let message = message.unwrap_or(words.join(" ").into());
-                (
-                    target,
-                    if replan { Request::Replan { message } } else { Request::Steer { message } },
-                )
+                match replan {
+                    true => (target, Request::Replan { message }),
+                    false => (target, Request::Steer { message }),
+                }
             }
             Self::Cancel(target) => (target, Request::Cancel),
             Self::Pause { target, now } => (target, Request::Pause { now }),

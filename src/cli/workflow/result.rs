@@ -44,11 +44,9 @@ pub fn summary(seen: &Observed) -> Value {
 fn no_result(seen: &Observed) -> Error {
     let (id, status) = (&seen.run().start.short_id, seen.standing());
     let next = control::next_command(seen);
-    Error::failed(
-        "no-result",
-        format!("run {id} is {status}, so it has no result yet\nnext: {next}"),
-    )
-    .with(json!({ "runId": seen.dir.id, "shortId": id, "status": status, "next": next }))
+    let keys = json!({ "runId": seen.dir.id, "shortId": id, "status": status, "next": next });
+    let why = format!("run {id} is {status}, so it has no result yet\nnext: {next}");
+    Error::failed("no-result", why).with(keys)
 }
 
 /// How a run ended or stopped, for a person.

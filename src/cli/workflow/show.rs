@@ -44,10 +44,8 @@ fn lines(seen: &Observed, view: &RunView) -> Vec<String> {
     section("Requirements", requirements.collect());
     for need in &row.needs_you {
         let choices = need.choices.iter().map(|it| format!("{}: {}", it.label, it.command));
-        section(
-            &format!("Needs you: {}", dotted([&*need.headline, &need.cause])),
-            choices.collect(),
-        );
+        let title = format!("Needs you: {}", dotted([&*need.headline, &need.cause]));
+        section(&title, choices.collect());
     }
     let errors = row.kernel_stderr_tail.iter().map(ToString::to_string);
     section("The kernel's last errors", errors.collect());

@@ -122,9 +122,8 @@ impl Args {
             let time_left = self.timeout.map(|limit| limit.saturating_sub(started.elapsed()));
             if !standing.is_live() {
                 print.outcome()?;
-                return Ok(Exit::success_if(
-                    standing.is_ongoing() || standing == Standing::Completed,
-                ));
+                let is_well = standing.is_ongoing() || standing == Standing::Completed;
+                return Ok(Exit::success_if(is_well));
             } else if self.once {
                 return Ok(Exit::Success);
             } else if wakes || time_left == Some(Duration::ZERO) {

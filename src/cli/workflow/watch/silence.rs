@@ -35,11 +35,9 @@ impl Silences {
                 self.silent.iter().flatten().find(|it| it.0 == attempt.id()).map(|it| it.1);
             let watched = was_silent.filter(|&from| from != heard).map(|from| (from, heard));
             let ended = activity.into_iter().flat_map(|it| &it.silences);
-            let missed = ended.map(|it| (it.from.unwrap_or(attempt.started_at), it.to)).rfind(
-                |&(from, to)| {
-                    stalls_at(from) <= to && unwatched_from.is_some_and(|since| since < to)
-                },
-            );
+            let mut ended = ended.map(|it| (it.from.unwrap_or(attempt.started_at), it.to));
+            let is_unseen = |to| unwatched_from.is_some_and(|since| since < to);
+            let missed = ended.rfind(|&(from, to)| stalls_at(from) <= to && is_unseen(to));
             if let Some((from, to)) = watched.or(missed) {
                 moments.push(Moment::recovered(seen.run(), attempt, from, to));
             }
