@@ -191,7 +191,7 @@ impl Follower {
         let has_changed = match &mut run.loaded {
             Some(loaded) => loaded.refresh(),
             None => {
-                run.loaded = must_load.then(|| Loaded::open(run.dir.clone()).into());
+                run.loaded = must_load.then(|| Loaded::brief(run.dir.clone()).into());
                 must_load
             }
         };

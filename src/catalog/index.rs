@@ -148,7 +148,7 @@ pub(super) fn scan(home: &Home, scope: Scope, mut each: impl FnMut(RunDir, Stamp
     let mut added = Vec::new();
     for (name, _) in is_indexed.iter().filter(|(_, is_indexed)| !**is_indexed) {
         let dir = home.run_dir(name);
-        let (stamp, loaded) = (Stamp::of(&dir), Loaded::open(dir));
+        let (stamp, loaded) = (Stamp::of(&dir), Loaded::brief(dir));
         let row = loaded.row();
         if loaded.is_at_rest() && **name == *row.run_id {
             added.extend(Line::write(stamp, &row));

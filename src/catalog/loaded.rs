@@ -8,7 +8,7 @@ use super::node;
 use super::stamp::modified;
 use crate::run::{Action, RunStatus, Text};
 use crate::store::{Reader, RunDir, file, stream};
-use crate::view::{Observed, Origin, Row};
+use crate::view::{Observed, Origin, Row, Story};
 
 const STDERR_LINES: usize = 20;
 const STDERR_BYTES: u64 = 16 << 10;
@@ -28,11 +28,20 @@ enum Source {
 impl Loaded {
     /// Never fails: a run that can't be read has `seen.damage`.
     pub fn open(dir: RunDir) -> Self {
+        Self::read(dir, Story::default())
+    }
+
+    /// Like [`Loaded::open`], in less memory: see [`Story::brief`].
+    pub fn brief(dir: RunDir) -> Self {
+        Self::read(dir, Story::brief())
+    }
+
+    fn read(dir: RunDir, story: Story) -> Self {
         let source = match node::wrote(&dir) {
             true => Source::Node(node::Reader::default()),
             false => Source::Journal(Reader::new(&dir)),
         };
-        let mut loaded = Self { source, seen: Observed::new(dir) };
+        let mut loaded = Self { source, seen: Observed { story, ..Observed::new(dir) } };
         loaded.refresh();
         loaded
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::program::Id;
-use crate::run::{Action, Node, Status, Text};
+use crate::run::{Action, Node, Text};
 use crate::view::{Commands, FileDiff, Need, Observed, QuotaView, Row, RunView, StepView};
 
 /// What the screen needs read from disk, beyond the rows.
@@ -70,7 +70,7 @@ pub struct Shown {
 
 impl Shown {
     pub fn node(&self, id: &str) -> Option<&Node> {
-        self.seen.run().node(id).filter(|node| node.status != Status::Removed)
+        self.seen.run().present(id)
     }
 
     pub fn step(&self, id: &str) -> Option<StepView> {

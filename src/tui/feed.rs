@@ -45,6 +45,8 @@ pub struct Feed {
     data: Data,
     /// Kept a turn longer, so that a large run isn't freed on the thread that draws.
     retired: Option<Arc<Shown>>,
+    /// The run being replayed, with all its events. The follower keeps only the latest.
+    replayed: Option<Loaded>,
     /// The follower knows every run.
     is_whole: bool,
     /// What changes with time alone is looked at again.
@@ -54,9 +56,9 @@ pub struct Feed {
 impl Feed {
     pub fn new(home: &Home, commands: Commands, scope: Scope) -> Self {
         let (home, follower) = (home.clone(), Follower::new(home, scope));
-        let (versions, data, retired, is_due) = Default::default();
+        let (versions, data, retired, replayed, is_due) = Default::default();
         let is_whole = scope == Scope::All;
-        Self { home, commands, follower, versions, data, retired, is_whole, is_due }
+        Self { home, commands, follower, versions, data, retired, replayed, is_whole, is_due }
     }
 
     /// Starts a thread that answers each [`Want`], and again whenever the answer changes.
@@ -145,7 +147,7 @@ impl Feed {
         let (was_at, run_changed) =
             (sequence(&self.data), versions.1 != self.versions.1 || want.at != was.at);
         if run_changed {
-            let shown = self.follower.in_focus().map(|loaded| self.show(loaded).into());
+            let shown = self.show().map(Arc::new);
             self.retired = replace(&mut self.data.shown, shown);
         }
         let is_stale = match want.extra {
@@ -162,16 +164,23 @@ impl Feed {
         has_changed.then(|| self.data.clone())
     }
 
-    fn show(&self, loaded: &Loaded) -> Shown {
-        let replayed = self.data.want.at.map(|sequence| loaded.seen.at(sequence));
-        let seen = replayed.as_ref().unwrap_or(&loaded.seen);
+    fn show(&mut self) -> Option<Shown> {
+        let (kept, present) = (self.replayed.take(), &self.follower.in_focus()?.seen);
+        let past = self.data.want.at.map(|sequence| {
+            let kept = kept.filter(|it| it.seen.dir == present.dir);
+            let whole =
+                self.replayed.insert(kept.unwrap_or_else(|| Loaded::open(present.dir.clone())));
+            whole.refresh();
+            whole.seen.at(sequence)
+        });
+        let seen = past.as_ref().unwrap_or(present);
         let resume = control::preview(seen.run(), &Request::Resume { caps: Caps::default() });
-        Shown {
+        Some(Shown {
             seen: seen.latest(),
             view: RunView::new(seen, &self.commands),
-            last_sequence: loaded.seen.run().sequence(),
+            last_sequence: present.run().sequence(),
             why_not_resume: resume.err().map(|refusal| refusal.why),
-        }
+        })
     }
 
     fn extra(&self) -> Result<Option<Extra>, Box<dyn Error>> {

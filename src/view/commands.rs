@@ -1,5 +1,7 @@
 use std::borrow::Cow;
 
+use crate::run::Request;
+
 /// Writes command lines that run as pasted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Commands {
@@ -31,6 +33,40 @@ impl Commands {
     /// `bullswarm workflow` and these arguments.
     pub fn workflow(&self, args: &[&str]) -> String {
         self.line(&[&["workflow"], args].concat())
+    }
+
+    /// The command line that makes `request` of `run`.
+    pub fn request(&self, run: &str, request: &Request) -> String {
+        let args: &[&str] = match request {
+            Request::Cancel => &["cancel", run],
+            Request::Pause { now: false } => &["pause", run],
+            Request::Pause { now: true } => &["pause", run, "--now"],
+            Request::Resume { .. } => &["resume", run],
+            Request::Continue { node, rounds: None } => &["continue", run, node],
+            Request::Continue { node, rounds: Some(rounds) } => {
+                &["continue", run, node, "--rounds", &rounds.to_string()]
+            }
+            Request::Add { .. } => &["add", run, "--steps", "part.json"],
+            Request::AddFromAnswer { step, .. } => &["add", run, "--from-answer", step],
+            Request::Revise { .. } => &["plan", "revise", run, "--program", "plan.json"],
+            Request::Rerun { step, avoid } if avoid.is_empty() => &["step", "rerun", run, step],
+            Request::Rerun { step, avoid } => {
+                &["step", "rerun", run, step, "--avoid", &avoid.join(",")]
+            }
+            Request::Accept { step, reason, requirements } => {
+                let named: Vec<_> =
+                    requirements.iter().flat_map(|id| ["--requirement", id]).collect();
+                &[&["step", "accept", run, step], &named[..], &["--reason", reason]].concat()
+            }
+            Request::Restart { step, .. } => &["step", "restart", run, step],
+            Request::Revalidate { step, reason } => {
+                &["step", "revalidate", run, step, "--apply", "--reason", reason]
+            }
+            Request::Redrive { reason } => &["redrive", run, "--apply", "--reason", reason],
+            Request::Steer { message } => &["steer", run, "--message", message],
+            Request::Replan { message } => &["steer", run, "--replan", "--message", message],
+        };
+        self.workflow(args)
     }
 }
 

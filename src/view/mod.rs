@@ -30,6 +30,7 @@ use narrate::narrate;
 pub use needs::{BLANK, Choice, Need, NeedKind, rerun_elsewhere};
 pub use observed::{Observed, Origin, Standing};
 pub use outcome::{Outcome, diff_stat, some_names};
+use phase::progress;
 pub use phase::{PhaseView, Phases};
 pub use planner::PlannerView;
 pub use proof::Proof;

@@ -1,20 +1,22 @@
 //! The one place where an event is put into words.
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Map;
 
-use super::outcome::some_names;
-use super::phase::progress;
-use super::units::{clock, count, dotted, duration, elapsed, seconds_between};
-use super::{Mark, Moment, Outcome, Phases, Proof, Weight, check_output, staffing};
+use super::units::{Words, clock, count, dotted, duration, elapsed, seconds_between};
+use super::{
+    Mark, Moment, Outcome, Phases, Proof, Weight, check_output, progress, some_names, staffing,
+};
 use crate::program::Id;
 use crate::run::{
-    Attempt, AttemptEnd, AttemptStart, Decision, DecisionKind, Event, FailureKind, Record,
+    Attempt, AttemptEnd, Decision, DecisionKind, Event, FailureKind, Node, Record,
     RequirementStatus, Revision, Role, Run, RunStatus, Status, StepEnd, Text, Verdict,
 };
 
 const MAX_LINE_CHARS: usize = 1000;
+const STILL_RUNNING: &str = "still running, not auto-killed";
 
 /// `run` has already applied `record`.
 pub fn narrate(run: &Run, phases: &Phases, record: &Record) -> impl Iterator<Item = Moment> {
@@ -44,21 +46,48 @@ impl Moment {
         }
     }
 
-    fn note(self, note: impl AsRef<str>) -> Self {
-        Self { note: Text::line(note.as_ref(), MAX_LINE_CHARS), ..self }
+    fn note(self, note: impl Words) -> Self {
+        Self { note: Text::line(note.words(), MAX_LINE_CHARS), ..self }
     }
 
     fn about(self, id: &Id) -> Self {
         Self { action_id: Some(id.clone()), ..self }
     }
 
-    fn weight(self, weight: Weight) -> Self {
-        Self { weight, ..self }
+    fn detail(self) -> Self {
+        Self { weight: Weight::Detail, ..self }
+    }
+
+    fn trouble(self) -> Self {
+        Self { weight: Weight::Trouble, ..self }
+    }
+
+    /// In place of its event's name.
+    fn called(self, kind: &'static str) -> Self {
+        Self { kind, ..self }
     }
 
     fn fact(mut self, name: &str, value: impl Serialize) -> Self {
         self.facts.insert(name.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self
+    }
+
+    fn staffed(self, attempt: &Attempt) -> Self {
+        let known = self.about(&attempt.start.action_id).fact("attemptId", attempt.id());
+        known.fact("pool", attempt.pool()).fact("model", attempt.model())
+    }
+
+    /// A watcher has its own limit on silence, so this and the next are no events of the journal.
+    pub fn stalled(run: &Run, attempt: &Attempt, heard: Timestamp, now: Timestamp) -> Self {
+        let headline = format!("{} silent for {}", attempt.start.action_id, elapsed(heard, now));
+        let moment = Self::new("agent.stalled", run.sequence(), now, Mark::Warning, &headline);
+        moment.note(dotted!(staffing(attempt), STILL_RUNNING)).staffed(attempt)
+    }
+
+    pub fn recovered(run: &Run, attempt: &Attempt, from: Timestamp, to: Timestamp) -> Self {
+        let headline =
+            format!("{} active again after {}", attempt.start.action_id, elapsed(from, to));
+        Self::new("agent.recovered", run.sequence(), to, Mark::Again, &headline).staffed(attempt)
     }
 }
 
@@ -68,255 +97,218 @@ struct Teller<'a> {
 }
 
 impl Teller<'_> {
-    fn say(&self, kind: &'static str, mark: Mark, headline: impl AsRef<str>) -> Moment {
-        Moment::new(kind, self.record.sequence, self.record.committed_at, mark, headline.as_ref())
+    fn say(&self, mark: Mark, headline: impl Words) -> Moment {
+        let Record { sequence, committed_at, event, .. } = self.record;
+        Moment::new(event.into(), *sequence, *committed_at, mark, headline.words())
     }
 
-    /// Under the event's own name.
-    fn echo(&self, mark: Mark, headline: impl AsRef<str>) -> Moment {
-        self.say((&self.record.event).into(), mark, headline)
+    /// A line that starts with a step's name. The kernel's own go by what they are.
+    fn of_step(&self, id: &Id, mark: Mark, words: impl Words) -> Moment {
+        let step = self.run.node(id).and_then(Node::step);
+        let name = match step.map(|step| (step.role, &step.def.run)) {
+            Some((Role::Planner, _)) => "planner",
+            Some((Role::Check, Some(line))) => &format!("`{}`", Text::line(line, 80)),
+            _ => id,
+        };
+        self.say(mark, format!("{name} {}", words.words())).about(id)
+    }
+
+    fn of_gate(&self, id: &Id, mark: Mark, word: &str) -> Moment {
+        self.say(mark, format!("gate {id} {word}")).about(id)
+    }
+
+    /// A `#` in `words` stands for its round.
+    fn of_loop(&self, id: &Id, mark: Mark, words: &str) -> Option<Moment> {
+        let looping = self.run.node(id)?.looping()?;
+        let (round, most) = (looping.round(), looping.max_rounds());
+        let words = words.replace('#', &format!("{round} of {most}"));
+        let moment = self.say(mark, format!("loop {id} {words}")).about(id);
+        Some(moment.fact("round", round).fact("maxRounds", most))
     }
 
     fn event(&self) -> Option<Moment> {
-        use {Mark::*, Weight::*};
+        use {Event::*, Mark::*};
         Some(match &self.record.event {
-            Event::KernelAttached { pools, .. } if self.run.transitions().is_empty() => {
+            KernelAttached { pools, .. } if self.run.transitions().is_empty() => {
                 let ready = format!("{} ready", count(pools.len(), "pool"));
-                let note = dotted([ready, some_names(pools.iter().map(|it| &**it))]);
-                self.echo(Done, "Preflight").note(note).weight(Detail)
+                self.say(Done, "Preflight").note(dotted!(ready, some_names(pools))).detail()
             }
-            Event::ProgramRevised(revision) => self.revised(revision)?,
-            Event::PlannerFinished(decision) => self.decided(decision),
-            Event::PlanRejected { message, .. } => {
-                self.echo(Again, "Plan turned down").note(&**message)
+            ProgramRevised(revision) if revision.role == Role::Work => self.revised(revision),
+            PlannerFinished(decision) => self.decided(decision),
+            PlanRejected { message, .. } => self.say(Again, "Plan turned down").note(message),
+
+            AttemptStarted(start) => self.attempt_started(&start.action_id)?,
+            AttemptFinished(end) => self.attempt_finished(end)?,
+            AttemptStalled { action_id: id, restart } => {
+                let fate = if *restart { "restarting it" } else { STILL_RUNNING };
+                let silence = duration(self.run.settings().stall_after_sec);
+                let stale = self.of_step(id, Warning, "looks stale").called("attempt.stale");
+                stale.note(format!("silent for {silence} · {fate}")).trouble()
             }
-            Event::AttemptStarted(start) => self.attempt_started(start)?,
-            Event::AttemptFinished(end) => self.attempt_finished(end)?,
-            Event::AttemptStalled { action_id: id, restart } => {
-                let fate =
-                    if *restart { "restarting it" } else { "still running, not auto-killed" };
-                let silence =
-                    format!("silent for {}", duration(self.run.settings().stall_after_sec));
-                let stale = self.say("attempt.stale", Warning, format!("{id} looks stale"));
-                stale.note(dotted([&silence, fate])).about(id).weight(Trouble)
+            AttemptRecovered { action_id: id } => self.of_step(id, Again, "active again").detail(),
+
+            StepExpanded { action_id: id, children } => {
+                self.of_step(id, Note, "fans out").note(count(children.len(), "step")).detail()
             }
-            Event::AttemptRecovered { action_id: id } => {
-                self.echo(Again, format!("{id} active again")).about(id).weight(Detail)
+            StepWaiting { action_id: id, until, why } => {
+                let waits = format!("waits until {}", clock(*until, self.record.committed_at));
+                self.of_step(id, Waiting, waits).note(why).fact("until", until)
             }
-            Event::StepExpanded { action_id: id, children } => {
-                let note = count(children.len(), "step");
-                self.echo(Note, format!("{id} fans out")).note(note).about(id).weight(Detail)
+            StepFinished(end) => self.step_finished(end)?,
+            StepsReset(reset) => {
+                let note = dotted!(some_names(&reset.ids), reset.reason);
+                self.say(Again, reset.cause.to_string()).note(note).fact("ids", &reset.ids)
             }
-            Event::StepWaiting { action_id: id, until, why } => {
-                let waits = self.echo(
-                    Waiting,
-                    format!("{id} waits until {}", clock(*until, self.record.committed_at)),
-                );
-                waits.note(&**why).about(id).fact("until", until)
+            StepAccepted { action_id: id, reason, .. } => {
+                let accepted = self.of_step(id, Done, "accepted by choice");
+                accepted.note(format!("\"{reason}\"")).fact("reason", reason)
             }
-            Event::StepFinished(end) => self.step_finished(end)?,
-            Event::StepsReset(reset) => {
-                let names = some_names(reset.ids.iter().map(|id| &**id));
-                let note = dotted([&*names, reset.reason.as_deref().unwrap_or_default()]);
-                self.echo(Again, reset.cause.to_string()).note(note).fact("ids", &reset.ids)
+            StepRestarted { action_id: id, .. } => self.of_step(id, Again, "restarted"),
+            EvidenceRecorded { action_id: id, verdicts } => self.judged(id, verdicts),
+
+            GateWaiting { id } => {
+                let note = Outcome::of(self.run, self.run.node(id)?).note;
+                self.of_gate(id, Waiting, "waiting").note(note).trouble()
             }
-            Event::StepAccepted { action_id: id, reason, .. } => {
-                let accepted = self.echo(Done, format!("{id} accepted by choice"));
-                accepted.note(format!("\"{reason}\"")).about(id).fact("reason", reason)
+            GatePassed { id, why } => self.of_gate(id, Done, "passed").note(why),
+            GateBlocked { id, why } => self.of_gate(id, Blocked, "blocked").note(why),
+            LoopRound { id, .. } => self.of_loop(id, Again, "round #")?,
+            LoopPassed { id, why } => self.of_loop(id, Done, "passed in round #")?.note(why),
+            LoopOutOfRounds { id } => self.of_loop(id, Waiting, "out of rounds (#)")?.trouble(),
+            LoopContinued { id, rounds } => {
+                self.of_loop(id, Again, "continued")?.note(count(*rounds as usize, "more round"))
             }
-            Event::StepRestarted { action_id: id, .. } => {
-                self.echo(Again, format!("{id} restarted")).about(id)
+            LoopReleased { id, .. } => {
+                self.of_loop(id, Partial, "released after round #")?.note("condition not met")
             }
-            Event::EvidenceRecorded { action_id: id, verdicts } => self.judged(id, verdicts),
-            Event::SteeringReceived { message, .. } => {
-                self.echo(Waiting, "steering received").note(&**message).weight(Trouble)
+            LoopBlocked { id, why } => self.of_loop(id, Blocked, "blocked")?.note(why),
+
+            SteeringReceived { message, .. } => {
+                self.say(Waiting, "steering received").note(message).trouble()
             }
-            Event::SteeringDelivered { .. } => self.echo(Note, "steering delivered").weight(Detail),
-            Event::RequestRejected { why, .. } => {
-                self.echo(Warning, "request refused").note(&**why).weight(Detail)
+            SteeringDelivered { .. } => self.say(Note, "steering delivered").detail(),
+            RequestRejected { why, .. } => self.say(Warning, "request refused").note(why).detail(),
+            PauseRequested { .. } => {
+                self.say(Waiting, "pause requested").called("pause.requested").trouble()
             }
-            Event::PauseRequested { .. } => {
-                self.say("pause.requested", Waiting, "pause requested").weight(Trouble)
+            CancelRequested {} => {
+                self.say(Waiting, "cancellation requested").called("cancellation.requested")
             }
-            Event::CancelRequested {} => {
-                self.say("cancellation.requested", Waiting, "cancellation requested")
+            Rewound { action_id: id, reason, .. } => {
+                self.say(Again, format!("rewound to before {id}")).note(reason).about(id)
             }
-            Event::Rewound { action_id: id, reason, .. } => {
-                self.echo(Again, format!("rewound to before {id}")).note(&**reason).about(id)
-            }
-            Event::RunPaused {} => self.echo(Waiting, "Run paused").weight(Detail),
-            Event::RunInterrupted { why } => {
-                self.echo(Failed, "Run interrupted").note(&**why).weight(Detail)
-            }
-            Event::RunFinished { status, verified, reason } => {
+            RewindUndone { reason, .. } => self.say(Again, "rewind undone").note(reason),
+            RunPaused {} => self.say(Waiting, "Run paused").detail(),
+            RunInterrupted { why } => self.say(Failed, "Run interrupted").note(why).detail(),
+            RunFinished { status, verified, reason } => {
                 let mark = match status {
                     RunStatus::Completed => Done,
                     RunStatus::Partial => Partial,
                     _ => Blocked,
                 };
                 let verified = if *verified { " and verified" } else { "" };
-                self.echo(mark, format!("Run {status}{verified}")).note(&**reason).weight(Detail)
+                self.say(mark, format!("Run {status}{verified}")).note(reason).detail()
             }
-            _ => self.gate_or_loop()?,
-        })
-    }
-
-    fn gate_or_loop(&self) -> Option<Moment> {
-        use {Mark::*, Weight::*};
-        let of_loop = |id: &Id, mark, words: &str| {
-            let looping = self.run.node(id)?.looping()?;
-            let (round, most) = (looping.round(), looping.max_rounds());
-            let words = words.replace("#", &format!("{round} of {most}"));
-            let moment = self.echo(mark, format!("loop {id} {words}"));
-            Some(moment.about(id).fact("round", round).fact("maxRounds", most))
-        };
-        let of_gate = |id: &Id, mark, word| self.echo(mark, format!("gate {id} {word}")).about(id);
-        Some(match &self.record.event {
-            Event::GateWaiting { id } => {
-                let note = Outcome::of(self.run, self.run.node(id)?).note;
-                of_gate(id, Waiting, "waiting").note(note).weight(Trouble)
-            }
-            Event::GatePassed { id, why } => of_gate(id, Done, "passed").note(&**why),
-            Event::GateBlocked { id, why } => of_gate(id, Blocked, "blocked").note(&**why),
-            Event::LoopRound { id, .. } => of_loop(id, Again, "round #")?,
-            Event::LoopPassed { id, why } => of_loop(id, Done, "passed in round #")?.note(&**why),
-            Event::LoopOutOfRounds { id } => {
-                of_loop(id, Waiting, "out of rounds (#)")?.weight(Trouble)
-            }
-            Event::LoopContinued { id, rounds } => {
-                of_loop(id, Again, "continued")?.note(count(*rounds as usize, "more round"))
-            }
-            Event::LoopReleased { id, .. } => {
-                of_loop(id, Partial, "released after round #")?.note("condition not met")
-            }
-            Event::LoopBlocked { id, why } => of_loop(id, Blocked, "blocked")?.note(&**why),
             _ => return None,
         })
     }
 
-    fn revised(&self, revision: &Revision) -> Option<Moment> {
-        let part = &revision.part;
-        let sizes = [
-            (part.steps.len() + part.gates.len() + part.loops.len(), "added or amended"),
-            (revision.removed.len(), "removed"),
-            (revision.rerun.len(), "to run again"),
-        ];
-        let sizes = sizes.iter().filter(|it| it.0 > 0).map(|(size, what)| format!("{size} {what}"));
-        let note = revision.summary.as_ref().map_or_else(|| dotted(sizes), Text::to_string);
-        let headline = format!("plan revised #{}", self.run.revision);
-        (revision.role == Role::Work).then(|| self.echo(Mark::Note, headline).note(note))
+    fn revised(&self, revision: &Revision) -> Moment {
+        let size = |number: usize, what: &str| (number > 0).then(|| format!("{number} {what}"));
+        let sizes = dotted!(
+            size(revision.part.ids().count(), "added or amended"),
+            size(revision.removed.len(), "removed"),
+            size(revision.rerun.len(), "to run again"),
+        );
+        let revised = self.say(Mark::Note, format!("plan revised #{}", self.run.revision));
+        revised.note(revision.summary.as_deref().unwrap_or(&sizes))
     }
 
     fn decided(&self, decision: &Decision) -> Moment {
         let turn = self.run.decisions.len();
-        let (mark, headline) = match decision.kind {
-            DecisionKind::Program if turn == 1 => (Mark::Note, "plan created (turn 1)".into()),
-            DecisionKind::Program => (Mark::Note, format!("plan updated #{turn}")),
-            DecisionKind::Complete => (Mark::Note, "planner finds the goal met".into()),
-            DecisionKind::Exhausted => (Mark::Warning, "planner sees no way on".into()),
+        let said = match decision.kind {
+            DecisionKind::Program if turn == 1 => self.say(Mark::Note, "plan created (turn 1)"),
+            DecisionKind::Program => self.say(Mark::Note, format!("plan updated #{turn}")),
+            DecisionKind::Complete => self.say(Mark::Note, "planner finds the goal met"),
+            DecisionKind::Exhausted => self.say(Mark::Warning, "planner sees no way on"),
         };
-        let said = self.echo(mark, headline).note(&*decision.summary).about(&decision.action_id);
+        let said = said.note(&decision.summary).about(&decision.action_id);
         said.fact("turn", turn).fact("kind", decision.kind)
     }
 
-    /// The kernel's own steps go by what they are, and not by their ids.
-    fn name(&self, id: &Id) -> String {
-        match self.run.node(id).and_then(|node| node.step()).map(|it| (it.role, &it.def.run)) {
-            Some((Role::Planner, _)) => "planner".into(),
-            Some((Role::Check, Some(line))) => format!("`{}`", Text::line(line, 80)),
-            _ => id.to_string(),
-        }
-    }
-
-    fn attempt_started(&self, start: &AttemptStart) -> Option<Moment> {
-        let (id, name) = (&start.action_id, self.name(&start.action_id));
-        let mut attempts = self.run.node(id)?.step()?.current().iter().rev();
-        let attempt = attempts.next()?;
-        let left_limit = attempts.next().is_some_and(|before| {
+    fn attempt_started(&self, id: &Id) -> Option<Moment> {
+        let (attempt, earlier) = self.run.node(id)?.step()?.current().split_last()?;
+        let left_limit = earlier.last().is_some_and(|before| {
             before.failure().is_some_and(|it| it.kind == FailureKind::Quota)
                 && before.pool() != attempt.pool()
         });
-        let moment = match attempt.pool().filter(|_| left_limit) {
-            Some(pool) => {
-                let moved = self.say("attempt.moved", Mark::Moved, format!("{name} now on {pool}"));
-                moved.note(attempt.model().map_or("", |model| model))
-            }
-            None => {
-                let note = dotted([staffing(attempt), format!("attempt {}", start.attempt)]);
-                let started = self.say("action.started", Mark::Active, format!("{name} started"));
-                started.note(note).weight(Weight::Detail)
-            }
+        let moment = if let Some(pool) = attempt.pool().filter(|_| left_limit) {
+            let moved = self.of_step(id, Mark::Moved, format!("now on {pool}"));
+            moved.called("attempt.moved").note(attempt.model())
+        } else {
+            let note = format!("{} · attempt {}", staffing(attempt), attempt.start.attempt);
+            self.of_step(id, Mark::Active, "started").called("action.started").note(note).detail()
         };
-        Some(moment.about(id).staffed(attempt))
+        Some(moment.staffed(attempt))
     }
 
     fn attempt_finished(&self, end: &AttemptEnd) -> Option<Moment> {
-        let (id, name) = (&end.action_id, self.name(&end.action_id));
-        let (failure, step) = (end.judgement.failure.as_ref()?, self.run.node(id)?.step()?);
+        let (id, failure) = (&end.action_id, end.judgement.failure.as_ref()?);
+        let step = self.run.node(id)?.step()?;
         let attempt = step.attempts.last()?;
         let moment = if failure.kind == FailureKind::Quota {
             let pool = attempt.pool().map_or("its pool", |pool| pool);
-            let rest = failure
-                .retry_after
-                .map(|at| format!("paused until {}", clock(at, self.record.committed_at)));
+            let until = failure.retry_after.map(|at| clock(at, self.record.committed_at));
             let next = match end.retry {
                 Some(retry) if retry.not_before.is_some() => "waiting for it",
                 Some(_) => "retrying on another pool",
                 None => "back to you",
             };
-            let limit =
-                self.say("attempt.quota", Mark::Warning, format!("{name} usage limit on {pool}"));
-            limit
-                .note(dotted([&rest.unwrap_or_default(), next]))
-                .fact("retryAfter", failure.retry_after)
+            let note = dotted!(until.map(|until| format!("paused until {until}")), next);
+            let limit = self.of_step(id, Mark::Warning, format!("usage limit on {pool}"));
+            limit.called("attempt.quota").note(note).fact("retryAfter", failure.retry_after)
         } else if step.role == Role::Planner && failure.kind.blames_work() {
-            let rejected = self.say("planner.finished", Mark::Failed, "planning attempt rejected");
-            rejected.note(&*failure.message).weight(Weight::Trouble)
+            let rejected = self.say(Mark::Failed, "planning attempt rejected");
+            rejected.called("planner.finished").note(&failure.message).trouble()
         } else {
-            end.retry?;
-            let retrying = self.say("attempt.retrying", Mark::Moved, format!("{name} retrying"));
-            retrying.note(format!("{}: {}", failure.kind, failure.message)).weight(Weight::Detail)
+            let retrying = end.retry.map(|_| self.of_step(id, Mark::Moved, "retrying"))?;
+            retrying.called("attempt.retrying").note(failure.to_string()).detail()
         };
-        Some(moment.about(id).staffed(attempt).fact("failureKind", failure.kind))
+        Some(moment.staffed(attempt).fact("failureKind", failure.kind))
     }
 
     fn step_finished(&self, end: &StepEnd) -> Option<Moment> {
-        let (id, node) = (&end.action_id, self.run.node(&end.action_id)?);
+        let node = self.run.node(&end.action_id)?;
         let (step, outcome) = (node.step()?, Outcome::of(self.run, node));
-        let attempt = step.latest();
-        let headline = format!("{} {}", self.name(id), outcome.verb);
-        let mut moment = self.echo(outcome.mark, headline).about(id).fact("status", end.status);
-        let began = step.current().first().map(|attempt| attempt.started_at);
-        moment.duration_sec = began.map(|at| seconds_between(at, self.record.committed_at));
-        moment = moment.note(outcome.note).fact("proof", Proof::of(self.run, node));
+        let mut moment = self.of_step(&node.id, outcome.mark, outcome.verb).note(outcome.note);
+        moment = moment.fact("status", end.status).fact("proof", Proof::of(self.run, node));
         if let Some(failure) = &end.failure {
             moment = moment.fact("failureKind", failure.kind).fact("why", &failure.message);
         }
-        if let Some(early) = attempt.and_then(|it| it.judgement()?.returned_early.as_ref()) {
-            moment
-                .details
-                .extend(early.items.iter().map(|item| format!("not done: {item}").into()));
-            moment = moment.fact("returnedEarly", end.returned_early);
+        if let Some((first, attempt)) = step.current().first().zip(step.latest()) {
+            moment.duration_sec = Some(seconds_between(first.started_at, moment.at));
+            if let Some(early) = attempt.judgement().and_then(|it| it.returned_early.as_ref()) {
+                moment
+                    .details
+                    .extend(early.items.iter().map(|it| format!("not done: {it}").into()));
+                moment = moment.fact("returnedEarly", end.returned_early);
+            }
+            if let Some(answer) = attempt.answer().filter(|_| step.def.answer.is_some()) {
+                moment.details.push(Text::line(&format!("answer {answer}"), MAX_LINE_CHARS));
+            }
+            moment.details.extend(check_output(attempt));
         }
-        if let Some(answer) =
-            attempt.and_then(Attempt::answer).filter(|_| step.def.answer.is_some())
-        {
-            moment.details.push(Text::line(&format!("answer {answer}"), MAX_LINE_CHARS));
-        }
-        moment.details.extend(attempt.into_iter().flat_map(check_output));
         let is_trouble = end.status == Status::Failed && !step.is_group();
-        Some(if is_trouble { moment.weight(Weight::Trouble) } else { moment })
+        Some(if is_trouble { moment.trouble() } else { moment })
     }
 
     fn judged(&self, id: &Id, verdicts: &[Verdict]) -> Moment {
         let passed = verdicts.iter().all(|it| it.status == RequirementStatus::Passed);
         let each = verdicts.iter().map(|it| format!("{} {}", it.requirement, it.status));
-        let statuses: Map<_, _> = verdicts
-            .iter()
-            .map(|it| (it.requirement.to_string(), it.status.to_string().into()))
-            .collect();
+        let statuses: IndexMap<_, _> =
+            verdicts.iter().map(|it| (&it.requirement, it.status)).collect();
         let moment =
-            self.echo(if passed { Mark::Done } else { Mark::Failed }, format!("{id} evidence"));
+            self.say(if passed { Mark::Done } else { Mark::Failed }, format!("{id} evidence"));
         moment.note(dotted(each)).about(id).fact("requirements", statuses)
     }
 
@@ -329,43 +321,11 @@ impl Teller<'_> {
         }
         let (ok, total) = progress(nodes());
         let went_well = |node| Outcome::of(self.run, node).mark != Mark::Failed;
-        let (mark, word) = if ok == total && nodes().all(went_well) {
-            (Mark::Done, "completed")
-        } else {
-            (Mark::Failed, "ended")
+        let ended = match ok == total && nodes().all(went_well) {
+            true => self.say(Mark::Done, format!("{name} completed")),
+            false => self.say(Mark::Failed, format!("{name} ended")),
         };
-        let ended = self.say("stage.completed", mark, format!("{name} {word}"));
-        Some(ended.note(format!("{ok}/{total}")).fact("phase", name).fact("stepsTotal", total))
-    }
-}
-
-/// A watcher has its own limit on silence, so these two are no events of the journal.
-impl Moment {
-    pub fn stalled(run: &Run, attempt: &Attempt, heard: Timestamp, now: Timestamp) -> Self {
-        let id = &attempt.start.action_id;
-        let headline = format!("{id} silent for {}", elapsed(heard, now));
-        let moment = Self::new("agent.stalled", run.sequence(), now, Mark::Warning, &headline);
-        moment
-            .note(dotted([&staffing(attempt), "still running, not auto-killed"]))
-            .about(id)
-            .staffed(attempt)
-    }
-
-    pub fn recovered(
-        run: &Run,
-        attempt: &Attempt,
-        silent_from: Timestamp,
-        heard: Timestamp,
-    ) -> Self {
-        let id = &attempt.start.action_id;
-        let headline = format!("{id} active again after {}", elapsed(silent_from, heard));
-        Self::new("agent.recovered", run.sequence(), heard, Mark::Again, &headline)
-            .about(id)
-            .staffed(attempt)
-    }
-
-    fn staffed(self, attempt: &Attempt) -> Self {
-        let with_id = self.fact("attemptId", attempt.id());
-        with_id.fact("pool", attempt.pool()).fact("model", attempt.model())
+        let ended = ended.called("stage.completed").note(format!("{ok}/{total}"));
+        Some(ended.fact("phase", name).fact("stepsTotal", total))
     }
 }

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::outcome::some_names;
-use super::units::{clock, dotted};
-use super::{Commands, Mark, Observed, Origin, Outcome, Row, Standing, check_output, staffing};
+use super::units::{Words, clock, dotted};
+use super::{
+    Commands, Mark, Observed, Origin, Outcome, Row, Standing, check_output, some_names, staffing,
+};
 use crate::program::Id;
 use crate::run::{
-    APPROVAL_PREFIX, Attempt, Body, Caps, FailureKind, Node, Request, Role, Run, Status, StepRun,
-    Text,
+    APPROVAL_PREFIX, Attempt, Body, Caps, Failure, FailureKind, Node, Request, Role, Run, Status,
+    StepRun, Text,
 };
 
 /// A run with more failures than this has one cause, and these show it.
@@ -58,27 +59,34 @@ fn choice(label: &str, request: Request) -> Choice {
     Choice { label: label.into(), request, command: String::new() }
 }
 
-fn replan() -> Choice {
-    choice("ask for another plan", Request::Replan { message: BLANK.into() })
+fn resume() -> Choice {
+    choice("resume", Request::Resume { caps: Caps::default() })
 }
 
-fn resume(label: &str) -> Choice {
-    choice(label, Request::Resume { caps: Caps::default() })
+fn cancel() -> Choice {
+    choice("cancel the run", Request::Cancel)
 }
 
 impl Need {
     pub fn all(seen: &Observed) -> Vec<Self> {
         let standing = seen.standing();
-        let is_settled = !standing.is_ongoing()
-            && !matches!(standing, Standing::Partial | Standing::Interrupted);
-        if seen.origin != Origin::Native || is_settled || standing == Standing::Stopping {
+        let may_need =
+            standing.is_ongoing() || matches!(standing, Standing::Partial | Standing::Interrupted);
+        if seen.origin != Origin::Native || !may_need || standing == Standing::Stopping {
             return Vec::new();
         }
-        let dead = (standing == Standing::Interrupted).then(|| Self::dead_kernel(seen));
-        let nodes = seen.run().nodes().iter().filter_map(|node| Self::of(seen, node));
-        let mut needs: Vec<_> = nodes.take(MAX_PER_RUN).collect();
+        let (run, need) = (seen.run(), |node| Self::of(seen, node));
+        // Counted apart, so that no number of failures hides a gate.
+        let of_steps = run.steps().filter_map(|(node, _)| need(node)).take(MAX_PER_RUN);
+        let mut needs: Vec<_> =
+            of_steps.chain(run.waiting_for().filter_map(need).take(MAX_PER_RUN)).collect();
         needs.sort_by_key(|need| need.since);
-        dead.into_iter().chain(needs).collect()
+        if standing == Standing::Interrupted {
+            let (evidence, choices) = (seen.kernel_stderr.clone(), vec![resume(), cancel()]);
+            let dead = Self::new(run, NeedKind::DeadKernel, "interrupted".into(), seen.reason());
+            needs.insert(0, Self { evidence, choices, ..dead });
+        }
+        needs
     }
 
     /// What waits on the user across runs. The oldest comes first, so that nothing new pushes in.
@@ -113,7 +121,7 @@ impl Need {
         format!("{}/{id}/{:?}/{}", self.run_id, self.kind, self.since)
     }
 
-    fn new(run: &Run, kind: NeedKind, headline: String, cause: &str) -> Self {
+    fn new(run: &Run, kind: NeedKind, headline: String, cause: impl Words) -> Self {
         Self {
             kind,
             run_id: run.start.run_id.clone(),
@@ -121,68 +129,59 @@ impl Need {
             action_id: None,
             since: run.updated_at(),
             headline: headline.into(),
-            cause: Text::line(cause, 500),
+            cause: Text::line(cause.words(), 500),
             evidence: Vec::new(),
             holds: Text::default(),
             choices: Vec::new(),
         }
     }
 
-    fn dead_kernel(seen: &Observed) -> Self {
-        let cause = seen.reason().unwrap_or_default();
-        Self {
-            evidence: seen.kernel_stderr.clone(),
-            choices: vec![resume("resume"), choice("cancel the run", Request::Cancel)],
-            ..Self::new(seen.run(), NeedKind::DeadKernel, "interrupted".into(), &cause)
-        }
-    }
-
     /// What `node` asks of the user, if anything.
     pub fn of(seen: &Observed, node: &Node) -> Option<Self> {
         let (run, id) = (seen.run(), &node.id);
-        let new = |kind, headline| Self {
+        let new = |kind, headline, evidence, choices| Self {
             action_id: Some(id.clone()),
             since: node.since,
-            holds: some_names(node.dependents.iter().map(|&it| &*run.nodes()[it].id)).into(),
-            ..Self::new(run, kind, headline, &Outcome::of(run, node).note)
+            holds: some_names(node.dependents.iter().map(|&it| &run.nodes()[it].id)).into(),
+            evidence,
+            choices,
+            ..Self::new(run, kind, headline, Outcome::of(run, node).note)
         };
         let proceed = |label, rounds| choice(label, Request::Continue { node: id.clone(), rounds });
-        let cancel = || choice("cancel the run", Request::Cancel);
         Some(match (&node.body, seen.status_of(node)) {
-            (Body::Gate(_), Status::Waiting) => Self {
-                evidence: outcomes(
-                    run,
-                    if node.needs.is_empty() { &node.dependents } else { &node.needs },
-                ),
-                choices: match id.starts_with(APPROVAL_PREFIX) {
-                    true => vec![proceed("approve", None), replan(), cancel()],
+            (Body::Gate(_), Status::Waiting) => {
+                let replan =
+                    choice("ask for another plan", Request::Replan { message: BLANK.into() });
+                let choices = match id.starts_with(APPROVAL_PREFIX) {
+                    true => vec![proceed("approve", None), replan, cancel()],
                     false => vec![proceed("continue", None), cancel()],
-                },
-                ..new(NeedKind::Gate, format!("gate {id}"))
-            },
-            (Body::Loop(_), Status::Waiting) => Self {
-                evidence: outcomes(run, &node.members),
-                choices: vec![
-                    proceed("grant more rounds", Some(1)),
-                    proceed("go on as it is", None),
-                    cancel(),
-                ],
-                ..new(NeedKind::OutOfRounds, format!("loop {id}"))
-            },
+                };
+                let about = if node.needs.is_empty() { &node.dependents } else { &node.needs };
+                new(NeedKind::Gate, format!("gate {id}"), outcomes(run, about), choices)
+            }
+            (Body::Loop(_), Status::Waiting) => {
+                let more = proceed("grant more rounds", Some(1));
+                let choices = vec![more, proceed("go on as it is", None), cancel()];
+                new(
+                    NeedKind::OutOfRounds,
+                    format!("loop {id}"),
+                    outcomes(run, &node.members),
+                    choices,
+                )
+            }
             (Body::Step(step), Status::Running) => {
                 let attempt = step.live()?;
                 let since = attempt.stalled.filter(|_| attempt.stop.is_none())?;
+                let cause = dotted!("suspected_stalled", staffing(attempt), "still running").into();
                 let actions = seen.activity.get(id).into_iter().flat_map(|it| &it.actions);
-                let restart = Request::Restart { step: id.clone(), pool: None };
+                let evidence = actions.map(|it| format!("{} {}", it.number, it.summary).into());
+                let restart =
+                    choice("restart it", Request::Restart { step: id.clone(), pool: None });
+                let (headline, choices) = (format!("{id} is silent"), vec![restart, cancel()]);
                 Self {
                     since,
-                    cause: dotted(["suspected_stalled", &staffing(attempt), "still running"])
-                        .into(),
-                    evidence: actions
-                        .map(|it| format!("{} {}", it.number, it.summary).into())
-                        .collect(),
-                    choices: vec![choice("restart it", restart), cancel()],
-                    ..new(NeedKind::Stalled, format!("{id} is silent"))
+                    cause,
+                    ..new(NeedKind::Stalled, headline, evidence.collect(), choices)
                 }
             }
             // While a planned run goes on, a failure is the planner's to deal with.
@@ -190,26 +189,20 @@ impl Need {
                 return None;
             }
             (Body::Step(step), Status::Failed) if node.members.is_empty() => {
-                let failure = node.failure.as_ref()?;
-                let is_limit = failure.kind == FailureKind::Quota || failure.retry_after.is_some();
-                let (kind, headline) = match is_limit {
-                    true => (NeedKind::SpentPool, format!("{id} is out of quota")),
-                    false => (NeedKind::FailedStep, format!("{id} failed")),
+                let Failure { kind, message, retry_after, .. } = node.failure.as_ref()?;
+                let tries = step.current().iter().map(|it| try_line(it, message));
+                let output = step.latest().into_iter().flat_map(check_output);
+                let back =
+                    retry_after.map(|at| format!("back at {}", clock(at, node.since)).into());
+                let evidence = tries.chain(output).chain(back).collect();
+                let choices = after_failure(node, step, *kind);
+                let need = match *kind == FailureKind::Quota || retry_after.is_some() {
+                    true => {
+                        new(NeedKind::SpentPool, format!("{id} is out of quota"), evidence, choices)
+                    }
+                    false => new(NeedKind::FailedStep, format!("{id} failed"), evidence, choices),
                 };
-                let mut evidence: Vec<_> =
-                    step.current().iter().map(|it| try_line(it, &failure.message)).collect();
-                evidence.extend(step.latest().into_iter().flat_map(check_output));
-                evidence.extend(
-                    failure
-                        .retry_after
-                        .map(|at| format!("back at {}", clock(at, node.since)).into()),
-                );
-                Self {
-                    cause: Text::line(&failure.message, 500),
-                    evidence,
-                    choices: after_failure(node, step, failure.kind),
-                    ..new(kind, headline)
-                }
+                Self { cause: Text::line(message, 500), ..need }
             }
             _ => return None,
         })
@@ -218,13 +211,9 @@ impl Need {
 
 /// It doesn't repeat the `cause`.
 fn try_line(attempt: &Attempt, cause: &Text) -> Text {
-    let why = attempt.failure().map(|it| match it.message == *cause {
-        true => it.kind.to_string(),
-        false => format!("{}: {}", it.kind, it.message),
-    });
-    let parts =
-        [format!("try {}", attempt.start.attempt), staffing(attempt), why.unwrap_or_default()];
-    Text::line(&dotted(parts), 300)
+    let why = attempt.failure();
+    let why = why.map(|it| if it.message == *cause { it.kind.to_string() } else { it.to_string() });
+    Text::line(&dotted!(format!("try {}", attempt.start.attempt), staffing(attempt), why), 300)
 }
 
 fn outcomes(run: &Run, nodes: &[usize]) -> Vec<Text> {
@@ -250,7 +239,7 @@ pub fn rerun_elsewhere(node: &Node) -> Option<Request> {
 
 fn after_failure(node: &Node, step: &StepRun, kind: FailureKind) -> Vec<Choice> {
     if step.role == Role::Planner || kind == FailureKind::Budget {
-        return vec![resume("resume")];
+        return vec![resume()];
     }
     let (id, reason) = (|| node.id.clone(), || Text::from(BLANK));
     let had_pool = step.latest().and_then(Attempt::pool).is_some();
@@ -261,54 +250,10 @@ fn after_failure(node: &Node, step: &StepRun, kind: FailureKind) -> Vec<Choice> 
         choices.insert(usize::from(!is_better), choice("rerun elsewhere", elsewhere));
     }
     if step.latest().is_some_and(|attempt| !attempt.evidence().is_empty()) {
-        choices.push(choice(
-            "check again, after your fix",
-            Request::Revalidate { step: id(), reason: reason() },
-        ));
+        let recheck = Request::Revalidate { step: id(), reason: reason() };
+        choices.push(choice("check again, after your fix", recheck));
     }
     let accept = Request::Accept { step: id(), reason: reason(), requirements: Vec::new() };
     choices.push(choice("accept anyway", accept));
     choices
-}
-
-impl Commands {
-    /// The command line that makes `request` of `run`.
-    pub fn request(&self, run: &str, request: &Request) -> String {
-        let (number, pools);
-        let args = match request {
-            Request::Cancel => vec!["cancel", run],
-            Request::Pause { now: false } => vec!["pause", run],
-            Request::Pause { now: true } => vec!["pause", run, "--now"],
-            Request::Resume { .. } => vec!["resume", run],
-            Request::Continue { node, rounds: None } => vec!["continue", run, node],
-            Request::Continue { node, rounds: Some(rounds) } => {
-                number = rounds.to_string();
-                vec!["continue", run, node, "--rounds", &number]
-            }
-            Request::Add { .. } => vec!["add", run, "--steps", "part.json"],
-            Request::AddFromAnswer { step, .. } => vec!["add", run, "--from-answer", step],
-            Request::Revise { .. } => vec!["plan", "revise", run, "--program", "plan.json"],
-            Request::Rerun { step, avoid } if avoid.is_empty() => vec!["step", "rerun", run, step],
-            Request::Rerun { step, avoid } => {
-                pools = avoid.join(",");
-                vec!["step", "rerun", run, step, "--avoid", &pools]
-            }
-            Request::Accept { step, reason, requirements } => {
-                let named = requirements.iter().flat_map(|id| ["--requirement", id]);
-                ["step", "accept", run, step]
-                    .into_iter()
-                    .chain(named)
-                    .chain(["--reason", reason])
-                    .collect()
-            }
-            Request::Restart { step, .. } => vec!["step", "restart", run, step],
-            Request::Revalidate { step, reason } => {
-                vec!["step", "revalidate", run, step, "--apply", "--reason", reason]
-            }
-            Request::Redrive { reason } => vec!["redrive", run, "--apply", "--reason", reason],
-            Request::Steer { message } => vec!["steer", run, "--message", message],
-            Request::Replan { message } => vec!["steer", run, "--replan", "--message", message],
-        };
-        self.workflow(&args)
-    }
 }

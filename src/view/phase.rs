@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use serde::Serialize;
 
 use super::{Mark, Observed, Outcome};
@@ -38,7 +39,11 @@ impl Phases {
             let follows = |nodes: &Vec<Index>| nodes.iter().any(|it| gate.needs.contains(it));
             let after = members.values().rposition(follows).map(|place| place + 1);
             let place = after.or(members.values().position(holds)).unwrap_or(members.len());
-            members.insert_before(place, format!("Gate {}", gate.id).into(), vec![index]);
+            // A phase may have been given the same name, and then holds the gate too.
+            match members.entry(format!("Gate {}", gate.id).into()) {
+                Entry::Occupied(mut phase) => phase.get_mut().push(index),
+                Entry::Vacant(phase) => drop(phase.shift_insert(place, vec![index])),
+            }
         }
         let places = members.values().enumerate();
         let place_of = places.flat_map(|(place, nodes)| nodes.iter().map(move |&it| (it, place)));

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::outcome::some_names;
 use super::units::count;
-use super::{Mark, Observed, Standing, StepView};
-use crate::run::{Action, DecisionKind, Role, Rollup, Run, Status, Text};
+use super::{Mark, Observed, Standing, StepView, some_names};
+use crate::run::{Action, Attempt, DecisionKind, Role, Rollup, Run, Status, Text};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,11 +40,12 @@ impl PlannerView {
             run.steps_in(Role::Planner).map(|it| StepView::new(seen, it.0)).collect();
         let is_dispatched = run.settings().planning.is_some() || !turns.is_empty();
         let (status, mark, now) =
-            doing(seen, turns.last().filter(|_| is_dispatched), is_dispatched);
+            if is_dispatched { doing(seen, turns.last()) } else { given(run) };
         let mut usage = Rollup::default();
-        let workers =
-            turns.iter().flat_map(|turn| &turn.attempts).filter_map(|it| it.worker.as_ref());
-        workers.for_each(|it| it.usage.iter().for_each(|used| usage.add(used, it.wall_sec)));
+        let attempts = run.steps_in(Role::Planner).flat_map(|(_, step)| &step.attempts);
+        for worked in attempts.filter_map(Attempt::worked) {
+            worked.usage.iter().for_each(|used| usage.add(used, worked.wall_sec));
+        }
         let activity = turns.last().and_then(|turn| seen.activity.get(&turn.id));
         let steering = run.steering.iter();
         Self {
@@ -67,19 +67,16 @@ impl PlannerView {
     }
 }
 
-fn doing(
-    seen: &Observed,
-    turn: Option<&StepView>,
-    is_dispatched: bool,
-) -> (&'static str, Mark, String) {
+fn given(run: &Run) -> (&'static str, Mark, String) {
+    let revised = match run.revision {
+        0 => String::new(),
+        times => format!(", and changed it {}", count(times as usize, "time")),
+    };
+    ("plan given", Mark::Done, format!("The caller wrote this program{revised}."))
+}
+
+fn doing(seen: &Observed, turn: Option<&StepView>) -> (&'static str, Mark, String) {
     let run = seen.run();
-    if !is_dispatched {
-        let revised = match run.revision {
-            0 => String::new(),
-            times => format!(", and changed it {}", count(times as usize, "time")),
-        };
-        return ("plan given", Mark::Done, format!("The caller wrote this program{revised}."));
-    }
     match turn.map(|turn| (turn.status, turn)) {
         Some((Status::Running, _)) if run.decisions.is_empty() => {
             ("planning", Mark::Active, "Reading the goal and writing the first plan.".into())
@@ -109,14 +106,10 @@ fn why(run: &Run) -> Option<Text> {
         let concern = judged.verdict.concerns.first()?;
         Some(format!("{} {}: {concern}", entry.requirement.id, judged.verdict.status))
     });
-    let facts = match latest.decision.kind {
-        DecisionKind::Complete => "Every mandatory requirement had passing evidence.".into(),
-        _ => before.collect::<Vec<_>>().join("\n"),
-    };
-    let facts = if facts.is_empty() {
-        "The goal's requirements had no evidence yet.".into()
-    } else {
-        facts
+    let facts = match (latest.decision.kind, before.collect::<Vec<_>>().join("\n")) {
+        (DecisionKind::Complete, _) => "Every mandatory requirement had passing evidence.".into(),
+        (_, facts) if facts.is_empty() => "The goal's requirements had no evidence yet.".into(),
+        (_, facts) => facts,
     };
     Some(latest.decision.reason.clone().unwrap_or_else(|| facts.into()))
 }

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Mark, units};
+use super::Mark;
+use super::units::{self, dotted};
 use crate::program::Lane;
 use crate::route::{self, Block, Demand, Flight, Meter, Outlook, Pool, Window, tenths};
 use crate::run::{FailureKind, Text};
@@ -127,11 +128,9 @@ impl PoolView {
     /// Its state, its return and its work, on one line.
     pub fn summary(&self, now: Timestamp) -> String {
         let back = self.back_at.map(|at| format!("back {}", units::clock(at, now)));
-        let busy = Some(self.inflight.len()).filter(|&count| count > 0);
-        let busy = busy.map(|count| format!("{count} running"));
+        let busy = (!self.inflight.is_empty()).then(|| format!("{} running", self.inflight.len()));
         let reserve = self.reserve_pct.filter(|_| self.status != PoolStatus::Reserved);
-        let reserve = reserve.map(|pct| format!("{pct}% reserved"));
-        units::dotted([Some(self.state.to_string()), back, busy, reserve].into_iter().flatten())
+        dotted!(self.state, back, busy, reserve.map(|pct| format!("{pct}% reserved")))
     }
 }
 
@@ -176,7 +175,6 @@ impl WindowView {
         let elapsed = self.elapsed_pct.map(|pct| format!("{pct:.0}% elapsed"));
         let reset = self.resets_at.map(|at| format!("resets in {}", units::elapsed(now, at)));
         let age = self.stale.then(|| format!("read {} ago", units::elapsed(self.read_at, now)));
-        let used = Some(format!("{:.0}% used", self.used_pct));
-        units::dotted([used, elapsed, reset, age].into_iter().flatten())
+        dotted!(format!("{:.0}% used", self.used_pct), elapsed, reset, age)
     }
 }

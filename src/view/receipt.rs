@@ -1,18 +1,17 @@
 //! What a caller is told after launching a run, making a request, or waiting.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::units::dotted;
 use super::{Commands, Outcome};
 use crate::program::{self, Id};
-use crate::run::{Body, Event, Node, Request, Run, RunStatus, Status};
+use crate::run::{Body, Event, Node, Request, Reset, Revision, Run, RunStatus, Start, Status};
 use crate::store::RunDir;
 
 /// `{action, runId, shortId}` and more keys.
 pub fn document(action: &str, run: &Run, more: Value) -> Value {
-    merged(
-        json!({ "action": action, "runId": run.start.run_id, "shortId": run.start.short_id }),
-        more,
-    )
+    let Start { run_id, short_id, .. } = &run.start;
+    merged(json!({ "action": action, "runId": run_id, "shortId": short_id }), more)
 }
 
 pub fn merged(mut document: Value, more: Value) -> Value {
@@ -103,105 +102,60 @@ pub fn action_of(request: &Request) -> &'static str {
     }
 }
 
-fn listed<'a>(ids: impl IntoIterator<Item = &'a Id>) -> String {
-    ids.into_iter().map(|id| &**id).collect::<Vec<_>>().join(", ")
-}
-
 /// What a request's event does: in a sentence, and as keys of its document.
 pub fn effect(run: &Run, event: &Event) -> (String, Value) {
+    let continued = |id: &Id, rounds: Option<u32>| json!({ "node": id, "rounds": rounds });
     match event {
         Event::ProgramRevised(revision) => {
-            let part = &revision.part;
-            let steps: Vec<_> = part.steps.iter().map(|step| &step.id).collect();
-            let control: Vec<_> = part
-                .gates
-                .iter()
-                .map(|it| &it.id)
-                .chain(part.loops.iter().map(|it| &it.id))
-                .collect();
-            let changes = [
-                ("set", listed(steps.iter().chain(&control).copied())),
-                ("removed", listed(&revision.removed)),
-                ("rerun", listed(&revision.rerun)),
-            ];
-            let words = changes
-                .iter()
-                .filter(|(_, ids)| !ids.is_empty())
-                .map(|(verb, ids)| format!(" · {verb}: {ids}"));
+            let Revision { part, removed, rerun, .. } = &**revision;
+            let ids: Vec<_> = part.ids().map(|it| it.0.clone()).collect();
+            let (steps, control) = ids.split_at(part.steps.len());
+            let did = |verb, ids: &[Id]| ids.first().map(|_| format!("{verb}: {}", ids.join(", ")));
+            let title = format!("plan revision {}", run.revision);
             let keys = json!({
-                "steps": steps,
-                "control": control,
-                "waits": part.blocks,
-                "removed": revision.removed,
-                "rerun": revision.rerun,
+                "steps": steps, "control": control, "waits": part.blocks,
+                "removed": removed, "rerun": rerun,
             });
-            (format!("plan revision {}{}", run.revision, words.collect::<String>()), keys)
+            (dotted!(title, did("set", &ids), did("removed", removed), did("rerun", rerun)), keys)
         }
         Event::StepsReset(reset) => {
-            let keys = json!({
-                "step": reset.ids.first(),
-                "steps": reset.ids,
-                "avoid": reset.avoid,
-                "reason": reset.reason,
-            });
-            let what = if reset.ids.is_empty() {
-                "the steps that have not started".into()
-            } else {
-                listed(&reset.ids)
-            };
-            (format!("{}: {what}", reset.cause), keys)
+            let Reset { cause, ids, avoid, reason, .. } = &**reset;
+            let what =
+                if ids.is_empty() { "the steps that have not started" } else { &ids.join(", ") };
+            let keys =
+                json!({ "step": ids.first(), "steps": ids, "avoid": avoid, "reason": reason });
+            (format!("{cause}: {what}"), keys)
         }
-        Event::StepAccepted { action_id, reason, requirements } => {
-            let dependents = run.node(action_id).into_iter().flat_map(|node| &node.dependents);
+        Event::StepAccepted { action_id: id, reason, requirements } => {
+            let dependents = run.node(id).into_iter().flat_map(|node| &node.dependents);
             let dependents: Vec<_> = dependents.map(|&index| &run.nodes()[index].id).collect();
             let keys = json!({
-                "step": action_id,
-                "reason": reason,
-                "requirements": requirements,
-                "dependents": dependents,
+                "step": id, "reason": reason,
+                "requirements": requirements, "dependents": dependents,
             });
-            (format!("{action_id} accepted by choice, which is not proof"), keys)
+            (format!("{id} accepted by choice, which is not proof"), keys)
         }
-        Event::StepRestarted { action_id, pool } => {
-            let attempts = run
-                .node(action_id)
-                .and_then(Node::step)
-                .into_iter()
-                .flat_map(|step| &step.attempts);
-            let stopped =
-                attempts.rev().find(|attempt| attempt.stop.is_some()).map(|attempt| attempt.id());
-            (
-                format!("{action_id} restarts"),
-                json!({ "step": action_id, "pool": pool, "stoppedAttemptId": stopped }),
-            )
+        Event::StepRestarted { action_id: id, pool } => {
+            let attempts = run.node(id).and_then(Node::step).map_or(&[][..], |it| &it.attempts);
+            let stopped = attempts.iter().rfind(|it| it.stop.is_some()).map(|it| it.id());
+            let keys = json!({ "step": id, "pool": pool, "stoppedAttemptId": stopped });
+            (format!("{id} restarts"), keys)
         }
-        Event::GatePassed { id, .. } => {
-            (format!("gate {id} passed"), json!({ "node": id, "rounds": null }))
+        Event::GatePassed { id, .. } => (format!("gate {id} passed"), continued(id, None)),
+        Event::LoopContinued { id, rounds } => {
+            (format!("loop {id} goes on for {rounds} more"), continued(id, Some(*rounds)))
         }
-        Event::LoopContinued { id, rounds } => (
-            format!("loop {id} goes on for {rounds} more"),
-            json!({ "node": id, "rounds": rounds }),
-        ),
-        Event::LoopReleased { id, .. } => (
-            format!("loop {id} released, with its condition unmet"),
-            json!({ "node": id, "rounds": null }),
-        ),
+        Event::LoopReleased { id, .. } => {
+            (format!("loop {id} released, with its condition unmet"), continued(id, None))
+        }
         Event::PauseRequested { now } => {
-            let running: Vec<_> = run.active().map(|(node, ..)| &node.id).collect();
-            let status = if run.status == RunStatus::Paused { "paused" } else { "pausing" };
-            let words = if run.status == RunStatus::Paused {
-                status.into()
-            } else {
-                format!("pausing after {}", listed(running.iter().copied()))
+            let running: Vec<_> = run.active().map(|(node, ..)| &*node.id).collect();
+            let (status, words) = match run.status {
+                RunStatus::Paused => ("paused", "paused".into()),
+                _ => ("pausing", format!("pausing after {}", running.join(", "))),
             };
-            (
-                words,
-                json!({
-                    "status": status,
-                    "mode": if *now { "now" } else { "drain" },
-                    "running": running,
-                }),
-            )
+            let mode = if *now { "now" } else { "drain" };
+            (words, json!({ "status": status, "mode": mode, "running": running }))
         }
         Event::SteeringReceived { id, message } => {
             let note = match run.settings().planning {
@@ -220,7 +174,7 @@ pub fn effect(run: &Run, event: &Event) -> (String, Value) {
             "plan turned down · the planner makes another".into(),
             json!({ "steering": { "id": id, "message": message }, "replan": true }),
         ),
-        other => (<&str>::from(other).to_owned(), Value::Object(Map::new())),
+        other => (<&str>::from(other).to_owned(), json!({})),
     }
 }
 

@@ -5,10 +5,9 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::phase::progress;
-use super::{Commands, Need, Observed, Origin, Spent, Standing};
+use super::{Commands, Need, Observed, Origin, Spent, Standing, progress};
 use crate::program::Id;
-use crate::run::{Role, Rollup, Status, Text};
+use crate::run::{Attempt, Node, Role, Rollup, Status, Text};
 use crate::store::short_id;
 
 /// A run that ended short of its goal stays in the needs-you queue this long.
@@ -70,11 +69,16 @@ impl Row {
             [Status::Running, Status::Waiting, Status::Pending].into_iter().find_map(phase_with);
         let goal = &run.start.goal;
         let recorded = Some(run.start.short_id.clone()).filter(|id| !id.is_empty());
+        let short_id = recorded.or_else(|| short_id(&seen.dir.id));
+        let agent = |(node, _, attempt): (&Node, _, &Attempt)| ActiveAgent {
+            action_id: node.id.clone(),
+            pool: attempt.pool().cloned(),
+            model: attempt.model().cloned(),
+            started_at: attempt.started_at,
+        };
         Self {
             run_id: seen.dir.id.clone(),
-            short_id: recorded
-                .or_else(|| short_id(&seen.dir.id))
-                .unwrap_or_else(|| seen.dir.id.clone()),
+            short_id: short_id.unwrap_or_else(|| seen.dir.id.clone()),
             run_dir: seen.dir.path.display().to_string(),
             goal: goal[..goal.floor_char_boundary(MAX_GOAL_CHARS)].into(),
             cwd: run.start.cwd.display().to_string().into(),
@@ -90,14 +94,7 @@ impl Row {
             steps_ok,
             steps_total,
             current_phase: phase.map(|(name, _)| name.clone()),
-            active_agents: workers
-                .map(|(node, _, attempt)| ActiveAgent {
-                    action_id: node.id.clone(),
-                    pool: attempt.pool().cloned(),
-                    model: attempt.model().cloned(),
-                    started_at: attempt.started_at,
-                })
-                .collect(),
+            active_agents: workers.map(agent).collect(),
             needs_you: Need::all(seen),
             usage: run.usage.clone(),
             spent: Spent::all(run),

@@ -102,10 +102,11 @@ impl RunView {
 }
 
 fn save_points(run: &Run) -> Option<(SavePoint, SavePoint)> {
-    let attempts = || run.steps().flat_map(|(_, step)| &step.attempts);
-    let (_, first) = attempts().filter_map(|it| Some((it.sequence, it.before.as_ref()?))).min()?;
-    let ends =
-        attempts().filter_map(|it| Some((it.finished_at, it.receipt.as_ref()?.after.as_ref()?)));
+    let (_, first) =
+        run.attempts().filter_map(|it| Some((it.sequence, it.before.as_ref()?))).min()?;
+    let ends = run
+        .attempts()
+        .filter_map(|it| Some((it.finished_at, it.receipt.as_ref()?.after.as_ref()?)));
     let last = run.last_seen.as_ref().or_else(|| Some(ends.max()?.1))?;
     Some((first.clone(), last.clone()))
 }

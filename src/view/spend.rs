@@ -44,7 +44,7 @@ pub struct Spent {
 impl Spent {
     pub fn all(run: &Run) -> Vec<Self> {
         let mut buckets: BTreeMap<_, Amount> = BTreeMap::new();
-        for attempt in run.steps().flat_map(|(_, step)| &step.attempts) {
+        for attempt in run.attempts() {
             let Some((pool, usage)) = attempt.pool().zip(attempt.usage()) else { continue };
             let second = attempt.started_at.as_second() / BUCKET_SECONDS * BUCKET_SECONDS;
             buckets.entry((second, pool, attempt.model())).or_default().add(&Amount {

@@ -10,8 +10,8 @@ use super::units::last;
 use super::{Observed, Outcome, Proof};
 use crate::program::{Effort, Id, Lane};
 use crate::run::{
-    Attempt, Changes, EvidenceStatus, Failure, Judgement, Node, Pick, Rollup, SavePoint, Status,
-    Text, TimeBox, Verdict, Worked,
+    Attempt, Changes, EvidenceStatus, Failure, Judgement, Node, Pick, SavePoint, Status, Text,
+    TimeBox, Verdict, Worked,
 };
 
 /// How much of a failed check's output stands in for all of it.
@@ -47,8 +47,6 @@ impl StepView {
     pub fn new(seen: &Observed, node: &Node) -> Self {
         let (run, step) = (seen.run(), node.step());
         let attempts = step.map_or(&[][..], |step| &step.attempts);
-        let mut usage = Rollup::default();
-        attempts.iter().filter_map(Attempt::usage).for_each(|it| usage.add(it, 0.0));
         let id_of = |index: &usize| run.nodes()[*index].id.clone();
         Self {
             id: node.id.clone(),
@@ -65,7 +63,7 @@ impl StepView {
             proof: Proof::of(run, node),
             failure: node.failure.clone(),
             verdicts: verdicts(run, node).into_iter().cloned().collect(),
-            money: usage.money(),
+            money: step.and_then(|step| step.usage().money()),
             attempts: attempts.iter().map(|it| AttemptView::new(seen, node, it)).collect(),
         }
     }
@@ -135,10 +133,13 @@ pub fn staffing(attempt: &Attempt) -> String {
     }
 }
 
-/// The last lines that the attempt's first failed check printed.
+/// The last lines that a failed shell line printed, or else the attempt's first failed check.
 pub fn check_output(attempt: &Attempt) -> Vec<Text> {
     let failed = attempt.evidence().iter().find(|it| it.status == EvidenceStatus::Failed);
-    let lines = failed.into_iter().flat_map(|it| it.tail.lines());
+    // A shell line's one note is the end of its output.
+    let shell =
+        attempt.worked().filter(|_| attempt.pool().is_none()).and_then(|it| it.notes.first());
+    let lines = shell.or(failed.map(|it| &it.tail)).into_iter().flat_map(|tail| tail.lines());
     let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
     last(&lines, OUTPUT_LINES).iter().map(|it| Text::line(it, 300)).collect()
 }

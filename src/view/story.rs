@@ -72,9 +72,15 @@ pub struct Story {
     phases: Arc<Phases>,
     records: Vec<Record>,
     moments: Vec<Arc<Moment>>,
+    is_brief: bool,
 }
 
 impl Story {
+    /// One that keeps only what the dashboard shows: the timeline, and the latest events.
+    pub fn brief() -> Self {
+        Self { is_brief: true, ..Self::default() }
+    }
+
     /// Each event is worded at once, so that later ones never change what it said.
     pub fn push(&mut self, record: Record) {
         Arc::make_mut(&mut self.run).apply(&record);
@@ -87,14 +93,19 @@ impl Story {
         ) {
             self.phases = Phases::of(&self.run).into();
         }
-        self.moments.extend(narrate(&self.run, &self.phases, &record).map(Arc::new));
+        let moments = narrate(&self.run, &self.phases, &record);
+        self.moments
+            .extend(moments.filter(|it| !self.is_brief || it.is_on_timeline()).map(Arc::new));
+        if self.is_brief && self.records.len() == 2 * LATEST_EVENTS {
+            self.records.drain(..LATEST_EVENTS);
+        }
         self.records.push(record);
     }
 
     /// The same run with only its latest events. It costs the same at any size.
     pub fn latest(&self) -> Self {
         let records = last(&self.records, LATEST_EVENTS).to_vec();
-        Self { run: self.run.clone(), phases: self.phases.clone(), records, moments: Vec::new() }
+        Self { run: self.run.clone(), phases: self.phases.clone(), records, ..Self::brief() }
     }
 
     pub fn run(&self) -> &Run {

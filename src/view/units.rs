@@ -26,11 +26,19 @@ pub fn elapsed(from: Timestamp, to: Timestamp) -> String {
     duration(seconds_between(from, to))
 }
 
-/// A time to come, in the user's zone: `07:00`, or `Sat 07:00` when `now` is another day.
+/// A time in the user's zone, with as much of its date as tells it from `now`.
 pub fn clock(at: Timestamp, now: Timestamp) -> String {
-    let zone = TimeZone::system();
+    clock_in(&TimeZone::system(), at, now)
+}
+
+pub fn clock_in(zone: &TimeZone, at: Timestamp, now: Timestamp) -> String {
     let (at, now) = (zone.to_datetime(at), zone.to_datetime(now));
-    at.strftime(if at.date() == now.date() { "%H:%M" } else { "%a %H:%M" }).to_string()
+    let format = match at.date().duration_since(now.date()).as_hours().abs() / 24 {
+        0 => "%H:%M",
+        1..7 => "%a %H:%M",
+        _ => "%-d %b %H:%M",
+    };
+    at.strftime(format).to_string()
 }
 
 pub fn bytes(count: u64) -> String {
@@ -115,5 +123,12 @@ mod tests {
     fn durations_keep_two_units() {
         let shown = [-3.0, 44.9, 252.0, 7500.0, 273_600.0].map(duration);
         assert_eq!(shown, ["0s", "44s", "4m12s", "2h05m", "3d4h"]);
+    }
+
+    #[test]
+    fn a_weekday_names_only_a_day_within_a_week() {
+        let at = |day: &str| format!("2026-03-{day}T07:00:00Z").parse().unwrap();
+        let shown = ["10", "09", "16", "17"].map(|day| clock_in(&TimeZone::UTC, at(day), at("10")));
+        assert_eq!(shown, ["07:00", "Mon 07:00", "Mon 07:00", "17 Mar 07:00"]);
     }
 }

@@ -53,6 +53,14 @@ fn a_step_is_never_sent_away_from_its_only_pool() {
 }
 
 #[test]
+fn a_failed_shell_line_brings_its_output_as_evidence() {
+    let sandbox = Sandbox::new();
+    let step = json!({ "id": "make", "run": "echo $((40 + 2)) errors; echo giving up; exit 3" });
+    sandbox.finish(json!({ "steps": [step] }), &[]);
+    sandbox.pty(55, &[]).sees("make failed").press("!").sees("│ 42 errors");
+}
+
+#[test]
 fn a_run_appears_live_and_c_then_y_stops_its_processes() {
     let sandbox = Sandbox::new();
     let mut pty = sandbox.pty(120, &["workflow"]);

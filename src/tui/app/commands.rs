@@ -40,7 +40,8 @@ fn needs<'a>(scene: &'a Scene, focus: &Focus) -> impl Iterator<Item = &'a Need> 
 impl App {
     pub(super) fn command(&mut self, action: Action) {
         if let Some(deed) = Deed::of(action, &self.scene, &self.focus) {
-            return self.propose(deed);
+            let draft = self.draft.take_if(|_| action == Action::NewGoal);
+            return self.propose(deed.map(|deed| draft.unwrap_or(deed)));
         }
         if let Some(why) = why_not(action, &self.scene, &self.focus) {
             return self.tell(Mark::Blocked, format!("Not now: {why}"));

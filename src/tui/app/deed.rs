@@ -54,7 +54,8 @@ impl Deed {
         let deed = match action {
             Action::NewGoal => {
                 let row = focus.run.as_ref().and_then(|run| scene.data.listing.row(run));
-                Ok(Self::Launch { goal: String::new(), cwd: row.map_or(".", |it| &it.cwd).into() })
+                let cwd = std::path::absolute(row.map_or(".", |it| &it.cwd)).unwrap_or_default();
+                Ok(Self::Launch { goal: String::new(), cwd })
             }
             _ if action.acts() => Self::on_run(action, scene, focus),
             _ => return None,

@@ -28,9 +28,9 @@ impl Dialog {
         let row = deed.run().and_then(|run| scene.data.listing.row(run));
         let blank = |label| (label, Field::default());
         let fields = match &deed {
-            Deed::Launch { cwd, .. } => {
-                let cwd = std::path::absolute(cwd).unwrap_or_default().display().to_string();
-                vec![blank("Goal"), ("In", Field(cwd.into()))]
+            Deed::Launch { goal, cwd } => {
+                let cwd = cwd.display().to_string();
+                vec![("Goal", Field(goal.as_str().into())), ("In", Field(cwd.into()))]
             }
             Deed::Rewind { apply: true, .. } => Vec::new(),
             Deed::Rewind { .. } => vec![blank("Reason")],

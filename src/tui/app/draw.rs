@@ -13,6 +13,7 @@ use crate::tui::pages::Page;
 use crate::tui::text::{accent, mark};
 use crate::tui::ui::{Gesture, Rect, SPIN_MILLIS, Ui, padded, take_bottom};
 use crate::view::Row;
+use crate::view::units::dotted;
 
 /// From this many columns, panes stand side by side.
 const WIDE: u16 = 100;
@@ -39,15 +40,15 @@ impl App {
         self.scene.now = replayed.as_ref().map_or(self.now, |shown| shown.view.row.updated_at);
         self.scene.is_wide = area.width >= WIDE;
 
-        let (scene, row) = (&self.scene, row(&self.scene.data, &run));
-        let short_id = row.map_or("", |row| &row.short_id);
-        let crumbs =
-            self.pages.iter().map(|page| page.name.as_deref().unwrap_or(short_id).to_owned());
-        let crumbs: Vec<_> = crumbs.collect();
+        let scene = &self.scene;
+        let short_id = |page: &Page| dotted!(row(&scene.data, &page.run).map(|it| &it.short_id));
+        let crumbs = self.pages.iter().map(|it| it.name.clone().unwrap_or_else(|| short_id(it)));
+        let (crumbs, row): (Vec<_>, _) = (crumbs.collect(), row(&scene.data, &run));
         let Page { query, show, .. } = &mut self.pages[crumbs.len() - 1];
         let mut ui = Ui::new(scene, query, area);
         // A page that belongs to no run leaves the focus on the one beneath it.
-        ui.focus.run = run.or(self.focus.run.take());
+        ui.focus.run =
+            run.or(self.focus.run.take().filter(|it| scene.data.listing.row(it).is_some()));
         ui.gesture = gesture.take_if(|_| matches!(self.overlay, None | Some(Overlay::Find(_))));
 
         let (body, last_row) = take_bottom(chrome::header(&mut ui, area, &crumbs, row), 1);

@@ -76,6 +76,8 @@ pub struct App {
     replay: Option<u64>,
     /// A run that was started here, to be opened once it is listed.
     awaited: Option<Id>,
+    /// A goal that has not started, so that it need not be typed again.
+    draft: Option<Deed>,
     /// Known only when the terminal reports it.
     is_looked_at: bool,
     captures_mouse: bool,
@@ -99,6 +101,7 @@ impl App {
             notice: None,
             replay: at,
             awaited: None,
+            draft: None,
             is_looked_at: false,
             captures_mouse,
             effects: Vec::new(),
@@ -151,7 +154,7 @@ impl App {
             Report::Failed(why) => self.tell(Mark::Failed, why),
             Report::Launched(run) => {
                 self.tell(Mark::Done, "Started.");
-                self.awaited = Some(run);
+                (self.awaited, self.draft) = (Some(run), None);
                 self.open_awaited();
             }
             // The next key is meant for what is open now, and must not answer this.
@@ -287,6 +290,9 @@ impl App {
     fn answer(&mut self, yes: bool) {
         if let Some(Overlay::Dialog(dialog)) = self.overlay.as_mut().filter(|_| yes) {
             let Some(deed) = dialog.confirmed() else { return };
+            if let Deed::Launch { .. } = deed {
+                self.draft = Some(deed.clone());
+            }
             self.tell(Mark::Waiting, "Working…");
             self.effects.push(Effect::Perform(deed));
         }

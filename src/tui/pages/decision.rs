@@ -57,8 +57,8 @@ pub fn card(sheet: &mut Sheet, need: &Need) {
     sheet.gap();
     sheet.fact("Run", dotted!(need.short_id, row.map(Row::title)));
     let until = row.and_then(Row::queued_until).filter(|&until| until > scene.now);
-    let until = until.map(|at| scene.time(at, "queued until %a %H:%M"));
-    sheet.fact("Since", dotted!(scene.time(need.since, "%a %H:%M"), until));
+    let until = until.map(|at| format!("leaves the queue {}", scene.clock(at)));
+    sheet.fact("Since", dotted!(scene.clock(need.since), until));
     sheet.fact("Holds back", &need.holds);
     sheet.list("Evidence", &need.evidence, |sheet, line| sheet.quote([line]));
 }

@@ -26,6 +26,7 @@ pub fn page(selected: Option<&Id>) -> Page {
         let pane = ui.pane(left, "", true);
         list.filter(ui.query, Same::of(listing), &listing.entries, words);
         let selected = list.show(ui, pane, &listing.entries, entry);
+        list.show_rest(ui, pane);
         ui.button(right, Open);
         match selected {
             Some(Entry::Need(need)) => preview_need(ui, right, need),
@@ -97,7 +98,7 @@ fn entry(sheet: &mut Sheet, entry: &Entry, _: bool) {
         Entry::Run(row) => row,
         Entry::Need(need) => {
             let head = mark(need.mark()) + accent(&need.short_id) + " " + heading(&need.headline);
-            sheet.spread(head, dim(scene.time(need.since, "%H:%M")));
+            sheet.spread(head, dim(scene.clock(need.since)));
             return sheet.row(blank(2) + dim(&need.cause));
         }
     };

@@ -74,7 +74,11 @@ fn show_sections(ui: &mut Ui, pane: &mut Pane, shown: &Shown) {
     let sections = [
         (Line::from("Next"), next, None),
         (Ink::Waiting.on("Needs you"), needs, Some(Action::NeedsYou)),
-        (Line::from(if has_result(view) { "Result" } else { "" }), result, Some(Action::Technical)),
+        (
+            Line::from(if has_result(view) { "Result" } else { "History" }),
+            result,
+            Some(Action::Technical),
+        ),
     ];
     for (title, lines, action) in sections.into_iter().filter(|it| !it.1.is_empty()) {
         let area = ui.section(pane, title, lines.len()).area;
@@ -193,7 +197,11 @@ fn result(sheet: &mut Sheet, view: &RunView) {
         let reason = row.reason.as_ref().map(|it| format!(" · {}", it.replace('\n', " ")));
         sheet.marked(mark, Ink::of(mark).on(row.status_words()).bold() + reason);
     }
-    sheet.text(Ink::Dim, view.history.as_ref().filter(|_| !row.status.is_live()));
+    let history = view.history.as_deref().filter(|_| !row.status.is_live()).unwrap_or_default();
+    sheet.text(
+        Ink::Dim,
+        if has_result(view) { history } else { history.trim_start_matches("History: ") },
+    );
 }
 
 fn next(sheet: &mut Sheet, view: &RunView) {

@@ -36,7 +36,10 @@ impl Sheet<'_> {
         self.fact("Runs", &step.run);
         if let Some(attempt) = step.attempts.last() {
             let tries = (attempt.number > 1).then(|| format!("attempt {}", attempt.number));
-            self.fact("Agent", dotted!(byline(attempt, self.scene.now), tries));
+            match attempt.pool {
+                Some(_) => self.fact("Agent", dotted!(byline(attempt, self.scene.now), tries)),
+                None => self.fact("Took", dotted!(took(attempt, self.scene.now), tries)),
+            }
         }
         if let Some((lane, effort)) = step.lane.zip(step.effort).filter(|_| step.run.is_none()) {
             self.fact("Lane", format!("{lane} · {effort} effort"));
@@ -73,7 +76,7 @@ impl Sheet<'_> {
 
     fn judgement(&mut self, judgement: &Judgement) {
         self.list("Failure", judgement.failure.as_slice(), |sheet, failure| {
-            sheet.text(Ink::Failed, format!("{}: {}", failure.kind, failure.message));
+            sheet.text(Ink::Failed, failure.to_string());
         });
         if let Some(early) = &judgement.returned_early {
             self.heading(format!("Returned early · {} not done", early.count));
@@ -126,7 +129,7 @@ impl Sheet<'_> {
         }
         self.fact("Time box", attempt.time_box.as_ref().map(|it| format!("{} min", it.minutes)));
         let failure = attempt.judgement.as_ref().and_then(|it| it.failure.as_ref());
-        self.fact("Failure", failure.map(|it| format!("{}: {}", it.kind, it.message)));
+        self.fact("Failure", failure.map(ToString::to_string));
         self.fact("Changed", diff_stat(&attempt.changes));
         if let Some(worker) = &attempt.worker {
             worker.usage.iter().for_each(|usage| self.usage(usage));

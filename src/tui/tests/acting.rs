@@ -124,3 +124,13 @@ fn a_short_screen_shows_a_whole_dialog_or_says_that_it_is_cut() {
     screen.app.report(previewed_rewind(&["a file"; 9]));
     screen.shows("a file…").shows("y yes");
 }
+
+#[test]
+fn a_goal_that_could_not_start_need_not_be_typed_again() {
+    let fixture = Fixture::new();
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen.press("+").burst("Add docs\n").app.report(Report::Failed("no agent".into()));
+    screen.shows("no agent").press("+").shows("Goal    Add docs").press("enter");
+    screen.app.report(Report::Launched(LIVE.into()));
+    screen.press("+").shows("Start a new goal").hides("Add docs");
+}

@@ -203,7 +203,12 @@ fn the_planner_is_one_key_away_from_pages_that_belong_to_no_run() {
     let fixture = Fixture::new();
     let mut screen = Screen::open(&fixture, Some(LIVE), 120);
     for aside in ["?", "$"] {
-        screen.press(aside).press("o").shows("Runs › k6zkba › Planner").press("esc");
+        screen
+            .press(aside)
+            .shows("Runs › k6zkba › ")
+            .press("o")
+            .shows("Runs › k6zkba › Planner")
+            .press("esc");
     }
 }
 
@@ -249,5 +254,19 @@ fn a_run_that_has_ended_says_when_it_leaves_the_queue_and_can_be_decided_later()
     // The feed goes by the real clock, by which the fixture's day is long past.
     Screen::open(&fixture, None, 120).hides("Needs you").shows("partial");
     let mut screen = Screen::open(&fixture, Some(WAITING), 120);
-    screen.press("! !").shows("retry here").shows("queued until Wed 10:19");
+    screen.press("! !").shows("retry here").shows("leaves the queue Wed 10:19");
+}
+
+#[test]
+fn a_long_run_shows_its_latest_events_and_replays_from_its_first() {
+    let fixture = Fixture::new();
+    let mut script = fixture.script(LIVE);
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    for number in 1..=500 {
+        script.event("request.rejected", json!({ "why": format!("no. {number}"), "issues": [] }));
+    }
+    screen.reread().press("v").shows("no. 500").press("G").shows("no. 301").hides("no. 300");
+    screen.press("esc . .").shows("  2/523").shows("Preflight").press("esc ,").shows("no. 499");
+    script.event("request.rejected", json!({ "why": "one more", "issues": [] }));
+    screen.reread().press(". .").shows("524/524").shows("one more");
 }

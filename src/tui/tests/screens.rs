@@ -257,6 +257,23 @@ fn no_text_shifts_a_border_or_reaches_the_terminal_as_a_sequence() {
     }
 }
 
+#[test]
+fn neither_many_failures_nor_a_phase_of_its_name_hide_a_gate_or_a_step() {
+    let (fixture, ids) = (Fixture::empty(), (0..30).map(|number| format!("s{number}")));
+    let steps: Vec<_> = ids.clone().map(|id| json!({ "id": id, "phase": "Gate go" })).collect();
+    let program = json!({ "steps": steps, "gates": [{ "id": "go", "note": "Carry on?" }] });
+    let mut script = fixture.begin(WAITING, 0, json!({ "shortId": "p4gate", "program": program }));
+    for id in ids {
+        let failure = json!({ "kind": "process", "message": "exit 1" });
+        script.event(
+            "action.finished",
+            json!({ "actionId": id, "status": "failed", "failure": failure }),
+        );
+    }
+    script.event("gate.waiting", json!({ "id": "go" })).event("workflow.waiting", json!({}));
+    Screen::open(&fixture, Some(WAITING), 120).shows("0/30 │").press("C").shows("Continue past go");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -32,6 +32,7 @@ use super::text::{Ink, Line, accent, dim};
 use super::theme::Theme;
 use crate::program::Id;
 use crate::run::Request;
+use crate::view::units::clock_in;
 use crate::view::{Commands, Glyphs};
 
 /// How long each frame of the spinner stays. Any faster costs a slow link more than it shows.
@@ -61,6 +62,10 @@ pub struct Scene {
 impl Scene {
     pub fn time(&self, at: Timestamp, format: &str) -> String {
         self.look.zone.to_datetime(at).strftime(format).to_string()
+    }
+
+    pub fn clock(&self, at: Timestamp) -> String {
+        clock_in(&self.look.zone, at, self.now)
     }
 
     /// A key, and what it does.
