@@ -61,19 +61,16 @@ impl Args {
             return cancel(cx, &cx.find(run)?, self.yes);
         }
         let dir = self.run.or(self.show).map(|run| cx.find(&run)).transpose()?;
-        let load = |dir: &RunDir| {
-            let seen = Loaded::open(dir.clone()).seen;
-            known_event("--at", at, &seen).map(|()| seen)
-        };
-        match &dir {
-            None if cx.out.is_json() || all => return cx.out.document(&list(cx, all, usize::MAX)),
-            Some(dir) if cx.out.is_json() || all => {
-                let seen = load(dir)?;
+        let is_json = cx.out.is_json() || all;
+        if let Some(dir) = dir.clone().filter(|_| is_json || at.is_some()) {
+            let seen = Loaded::open(dir).seen;
+            known_event("--at", at, &seen)?;
+            if is_json {
                 let seen = at.map(|at| seen.at(at)).unwrap_or(seen);
                 return cx.out.document(&RunDocument::new(&seen, commands()));
             }
-            Some(dir) if at.is_some() => drop(load(dir)?),
-            _ => {}
+        } else if is_json {
+            return cx.out.document(&list(cx, all, usize::MAX));
         }
         let options = Options { run: dir.map(|dir| dir.id), at, theme, read_only };
         let dashboard = Dashboard::new(&cx.home, commands().clone(), options)

@@ -73,9 +73,8 @@ impl Prepared {
         json!({
             "ok": true, "dryRun": true, "why": pick.why, "forecast": pick.forecast,
             "candidates": pick.candidates,
-            "pick": {
-                "pool": pick.pool, "model": pick.model, "command": command,
-            }, "reasoning": pick.reasoning,
+            "pick": { "pool": pick.pool, "model": pick.model, "command": command },
+            "reasoning": pick.reasoning,
         })
     }
 }

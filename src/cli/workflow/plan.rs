@@ -41,7 +41,7 @@ pub enum Verb {
     #[command(after_help = "Example:\n  bullswarm workflow plan schema > program.schema.json")]
     Schema,
     /// Print a run's program as it stands, to edit for `plan revise`
-    #[command(after_help = "Example:\n  bullswarm workflow plan export k6zkba --out plan.json")]
+    #[command(after_help = "Example:\n  bullswarm workflow plan export k6zkba --out revision.json")]
     Export {
         run: String,
         /// Write it to this file

@@ -39,7 +39,7 @@ pub fn export(cx: &Context, run: &str, out: Option<PathBuf>) -> Outcome {
     after_help = "An amended step runs again; if only its evidence changed, its work is only checked again.
 
 Example:
-  bullswarm workflow plan revise k6zkba --program plan.json --rerun docs"
+  bullswarm workflow plan revise k6zkba --program revision.json --rerun docs"
 )]
 pub struct Revise {
     #[command(flatten)]
@@ -64,7 +64,7 @@ impl Revise {
         let Some(revision) = revision.filter(|_| is_ours) else {
             Following::open(&dir)?;
             let export =
-                commands().workflow(&["plan", "export", &target.run, "--out", "plan.json"]);
+                commands().workflow(&["plan", "export", &target.run, "--out", "revision.json"]);
             let why =
                 format!("{} is not an export of this run; make one: {export}", file.display());
             return Err(Error::usage(why));
