@@ -152,14 +152,20 @@ impl Follower {
         due.iter().for_each(|id| self.look(id));
     }
 
-    pub fn reload(&mut self, scope: Scope) {
+    fn reload(&mut self, scope: Scope) {
         self.runs.clear();
+        self.widen(scope);
+        self.versions.1 += 1;
+    }
+
+    /// Adds the runs in `scope` that it doesn't follow yet.
+    pub fn widen(&mut self, scope: Scope) {
         scan(&self.home, scope, |dir, stamp, row| {
             let followed = Followed { dir, stamp, row: row.into(), loaded: None };
-            self.runs.insert(followed.dir.id.clone(), followed);
+            self.runs.entry(followed.dir.id.clone()).or_insert(followed);
             true
         });
-        self.versions = (self.versions.0 + 1, self.versions.1 + 1);
+        self.versions.0 += 1;
     }
 
     /// Notices the runs that came and went.

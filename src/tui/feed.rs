@@ -43,7 +43,7 @@ pub struct Feed {
     /// The follower's versions when `data` was made.
     versions: (u64, u64),
     data: Data,
-    /// Kept a turn longer, so that a large run isn't freed on the thread that draws.
+    /// Kept until the next turn, so that a large run isn't freed on the thread that draws.
     retired: Option<Arc<Shown>>,
     /// The run being replayed, with all its events. The follower keeps only the latest.
     replayed: Option<Loaded>,
@@ -55,10 +55,17 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(home: &Home, commands: Commands, scope: Scope) -> Self {
-        let (home, follower) = (home.clone(), Follower::new(home, scope));
-        let (versions, data, retired, replayed, is_due) = Default::default();
-        let is_whole = scope == Scope::All;
-        Self { home, commands, follower, versions, data, retired, replayed, is_whole, is_due }
+        Self {
+            home: home.clone(),
+            commands,
+            follower: Follower::new(home, scope),
+            versions: (0, 0),
+            data: Data::default(),
+            retired: None,
+            replayed: None,
+            is_whole: scope == Scope::All,
+            is_due: false,
+        }
     }
 
     /// Starts a thread that answers each [`Want`], and again whenever the answer changes.
@@ -75,7 +82,7 @@ impl Feed {
             let mut feed = Self::new(&home, commands, Scope::Recent);
             let first = feed.answer(&want).filter(|it| it.shown.is_some() == want.run.is_some());
             first.into_iter().for_each(&send);
-            feed.follower.reload(Scope::All);
+            feed.follower.widen(Scope::All);
             feed.is_whole = true;
             feed.follower.watch(move |hint| drop(hints.send(Order::Hint(hint))));
             feed.serve(want, &inbox, send);
@@ -91,7 +98,7 @@ impl Feed {
             let started = Instant::now();
             if started >= sweep_at {
                 self.follower.sweep();
-                (sweep_at, self.is_due) = (started + SWEEP_EVERY, true);
+                (sweep_at, self.is_due, self.retired) = (started + SWEEP_EVERY, true, None);
             }
             if !hints.is_empty() && started >= read_at + patience(&hints, cost) {
                 hints.drain().for_each(|hint| self.take(&hint));
@@ -137,39 +144,50 @@ impl Feed {
         let versions = replace(&mut self.versions, self.follower.versions);
         let (is_due, was) = (take(&mut self.is_due), replace(&mut self.data.want, want.clone()));
 
-        let rows_changed =
-            versions.0 != self.versions.0 || is_due && self.data.listing.has_expired();
+        let has_expired = is_due && self.data.listing.has_expired();
+        let rows_changed = versions.0 != self.versions.0 || has_expired;
         if rows_changed {
-            self.data.listing =
-                Listing::new(self.follower.rows(), self.is_whole, &self.commands).into();
+            let listing = Listing::new(self.follower.rows(), self.is_whole, &self.commands);
+            self.data.listing = listing.into();
         }
-        let sequence = |data: &Data| data.shown.as_ref().map(|shown| shown.view.sequence);
-        let (was_at, run_changed) =
-            (sequence(&self.data), versions.1 != self.versions.1 || want.at != was.at);
+        let run_changed = versions.1 != self.versions.1 || want.at != was.at;
         if run_changed {
             let shown = self.show().map(Arc::new);
             self.retired = replace(&mut self.data.shown, shown);
         }
-        let is_stale = match want.extra {
-            Some(Wanted::Papers(..)) => run_changed,
-            Some(Wanted::Diff(_)) => was_at != sequence(&self.data),
-            Some(Wanted::Quota) => rows_changed || is_due,
-            None => false,
+        let views =
+            self.retired.as_ref().zip(self.data.shown.as_ref()).map(|it| (&it.0.view, &it.1.view));
+        let is_stale = match (&want.extra, views) {
+            _ if *want != was => true,
+            (Some(Wanted::Quota), _) => rows_changed || is_due,
+            (Some(Wanted::Diff(None)), Some((old, new))) => {
+                run_changed && old.save_points != new.save_points
+            }
+            (Some(Wanted::Diff(_)), Some((old, new))) => {
+                run_changed && old.sequence != new.sequence
+            }
+            _ => run_changed,
         };
-        let failed = |error: Box<dyn Error>| Some(Extra::Failed(error.to_string().into()));
-        let extra = (is_stale || *want != was).then(|| self.extra().unwrap_or_else(failed));
-        let extra = extra.filter(|extra| *extra != self.data.extra);
-        let has_changed = rows_changed || run_changed || extra.is_some() || *want != was;
-        extra.into_iter().for_each(|extra| self.data.extra = extra);
-        has_changed.then(|| self.data.clone())
+        let extra_changed = is_stale && self.read_extra();
+        (rows_changed || run_changed || extra_changed || *want != was).then(|| self.data.clone())
+    }
+
+    /// True when it is different. Otherwise it keeps its identity.
+    fn read_extra(&mut self) -> bool {
+        let extra = self.extra().unwrap_or_else(|why| Some(Extra::Failed(why.to_string().into())));
+        let is_different = extra != self.data.extra;
+        if is_different {
+            self.data.extra = extra;
+        }
+        is_different
     }
 
     fn show(&mut self) -> Option<Shown> {
         let (kept, present) = (self.replayed.take(), &self.follower.in_focus()?.seen);
         let past = self.data.want.at.map(|sequence| {
             let kept = kept.filter(|it| it.seen.dir == present.dir);
-            let whole =
-                self.replayed.insert(kept.unwrap_or_else(|| Loaded::open(present.dir.clone())));
+            let whole = kept.unwrap_or_else(|| Loaded::open(present.dir.clone()));
+            let whole = self.replayed.insert(whole);
             whole.refresh();
             whole.seen.at(sequence)
         });

@@ -56,9 +56,8 @@ pub struct Options {
 
 pub struct Dashboard {
     home: Home,
-    look: Look,
-    options: Options,
-    mouse: bool,
+    commands: Commands,
+    app: App,
 }
 
 impl Dashboard {
@@ -71,10 +70,11 @@ impl Dashboard {
             glyphs: Glyphs::from_env(),
             keymap: Keymap::new(&preferences.keys)?,
             zone: TimeZone::system(),
-            commands,
+            commands: commands.clone(),
             read_only: options.read_only,
         };
-        Ok(Self { home: home.clone(), look, options, mouse: preferences.mouse.unwrap_or(true) })
+        let app = App::new(look, options.run, options.at, preferences.mouse.unwrap_or(true));
+        Ok(Self { home: home.clone(), commands, app })
     }
 
     /// Takes the terminal until the user leaves.
@@ -83,14 +83,9 @@ impl Dashboard {
     }
 
     /// One frame as plain text.
-    pub fn frame(self, width: u16, height: u16) -> String {
-        let scope = if self.options.run.is_some() { Scope::Current } else { Scope::All };
-        let mut feed = Feed::new(&self.home, self.look.commands.clone(), scope);
-        let mut app = self.app();
-        ui::as_text(&feed.settle(&mut app, Rect::new(0, 0, width, height)))
-    }
-
-    fn app(self) -> App {
-        App::new(self.look, self.options.run, self.options.at, self.mouse)
+    pub fn frame(mut self, width: u16, height: u16) -> String {
+        let scope = if self.app.want().run.is_some() { Scope::Current } else { Scope::All };
+        let mut feed = Feed::new(&self.home, self.commands, scope);
+        ui::as_text(&feed.settle(&mut self.app, Rect::new(0, 0, width, height)))
     }
 }

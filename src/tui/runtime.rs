@@ -39,19 +39,17 @@ struct Runtime {
     is_over: bool,
 }
 
-pub fn run(dashboard: Dashboard) -> io::Result<()> {
+pub fn run(Dashboard { home, commands, app }: Dashboard) -> io::Result<()> {
     let (outbox, inbox) = mpsc::channel();
-    let (home, mouse) = (dashboard.home.clone(), dashboard.mouse);
-    let (commands, app) = (dashboard.look.commands.clone(), dashboard.app());
     let feed = Feed::spawn(home.clone(), commands, app.want(), sender(&outbox, Message::Data));
-    let (send_input, on_panic) =
-        (sender(&outbox, Message::Input), sender(&outbox, |()| Message::Panicked));
+    let send_input = sender(&outbox, Message::Input);
+    let on_panic = sender(&outbox, |()| Message::Panicked);
     input::listen_for_signals(send_input.clone())?;
     terminal::restore_on_panic(move || on_panic(()));
-    let terminal = Terminal::open(mouse)?;
+    let terminal = Terminal::open(app.captures_mouse)?;
 
-    let (answered, deeds, is_over) = Default::default();
-    let mut runtime = Runtime { app, home, terminal, feed, outbox, answered, deeds, is_over };
+    let (deeds, is_over) = (Vec::new(), false);
+    let mut runtime = Runtime { app, home, terminal, feed, outbox, answered: None, deeds, is_over };
     input::listen_for_keys(send_input);
     let outcome = runtime.serve(&inbox);
     drop(runtime.terminal);
@@ -86,8 +84,8 @@ impl Runtime {
                 let _ = self.feed.send(Order::Want(asked.clone()));
                 held_since.get_or_insert_with(Instant::now);
             }
-            wait =
-                held_since.map_or(Duration::ZERO, |it| FEED_PATIENCE.saturating_sub(it.elapsed()));
+            let held = held_since.map_or(FEED_PATIENCE, |since: Instant| since.elapsed());
+            wait = FEED_PATIENCE.saturating_sub(held);
             if *answered == asked || wait.is_zero() {
                 self.terminal.show(frame, self.app.title())?;
                 (wait, held_since) = (self.app.shelf_life(now), None);

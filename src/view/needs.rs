@@ -149,13 +149,14 @@ impl Need {
         };
         let proceed = |label, rounds| choice(label, Request::Continue { node: id.clone(), rounds });
         Some(match (&node.body, seen.status_of(node)) {
-            (Body::Gate(_), Status::Waiting) => {
+            (Body::Gate(_), Status::Waiting) if id.starts_with(APPROVAL_PREFIX) => {
                 let replan =
                     choice("ask for another plan", Request::Replan { message: BLANK.into() });
-                let choices = match id.starts_with(APPROVAL_PREFIX) {
-                    true => vec![proceed("approve", None), replan, cancel()],
-                    false => vec![proceed("continue", None), cancel()],
-                };
+                let choices = vec![proceed("approve", None), replan, cancel()];
+                new(NeedKind::Gate, format!("gate {id}"), plan(run), choices)
+            }
+            (Body::Gate(_), Status::Waiting) => {
+                let choices = vec![proceed("continue", None), cancel()];
                 let about = if node.needs.is_empty() { &node.dependents } else { &node.needs };
                 new(NeedKind::Gate, format!("gate {id}"), outcomes(run, about), choices)
             }
@@ -214,6 +215,19 @@ fn try_line(attempt: &Attempt, cause: &Text) -> Text {
     let why = attempt.failure();
     let why = why.map(|it| if it.message == *cause { it.kind.to_string() } else { it.to_string() });
     Text::line(&dotted!(format!("try {}", attempt.start.attempt), staffing(attempt), why), 300)
+}
+
+/// What each step of the latest plan would be asked to do.
+fn plan(run: &Run) -> Vec<Text> {
+    let steps = run.plans().last().into_iter().flat_map(|plan| &plan.steps);
+    let lines = steps.flat_map(|step| {
+        let needs =
+            some_names(step.depends_on.iter().filter(|id| !id.starts_with(APPROVAL_PREFIX)));
+        let after = (!needs.is_empty()).then(|| format!("after {needs}"));
+        let prompt = Text::line(step.prompt.words(), 300);
+        [dotted!(step.id, step.lane.to_string(), after), format!("  {prompt}")]
+    });
+    lines.map(Text::from).collect()
 }
 
 fn outcomes(run: &Run, nodes: &[usize]) -> Vec<Text> {

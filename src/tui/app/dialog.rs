@@ -3,7 +3,7 @@
 use crossterm::event::{Event, KeyCode};
 
 use super::deed::Deed;
-use crate::run::{Request, Text};
+use crate::run::{APPROVAL_PREFIX, Request, Text};
 use crate::tui::text::{Ink, accent};
 use crate::tui::ui::{Field, Intent, Rect, Scene, Sheet, Typed, Ui, padded, take_bottom};
 use crate::view::{BLANK, Row};
@@ -24,25 +24,18 @@ pub struct Dialog {
 }
 
 impl Dialog {
-    pub fn new(deed: Deed, findings: Vec<Text>, scene: &Scene) -> Self {
-        let row = deed.run().and_then(|run| scene.data.listing.row(run));
-        let blank = |label| (label, Field::default());
-        let fields = match &deed {
+    pub fn new(mut deed: Deed, findings: Vec<Text>, scene: &Scene) -> Self {
+        let fields = match &mut deed {
             Deed::Launch { goal, cwd } => {
                 let cwd = cwd.display().to_string();
                 vec![("Goal", Field(goal.as_str().into())), ("In", Field(cwd.into()))]
             }
-            Deed::Rewind { apply: true, .. } => Vec::new(),
-            Deed::Rewind { .. } => vec![blank("Reason")],
-            Deed::Ask { request, .. } => match request {
-                Request::Steer { .. } | Request::Replan { .. } => vec![blank("Message")],
-                Request::Continue { rounds: Some(_), .. } => vec![blank("Rounds")],
-                Request::Accept { .. } | Request::Revalidate { .. } | Request::Redrive { .. } => {
-                    vec![blank("Reason")]
-                }
-                _ => Vec::new(),
-            },
+            Deed::Ask { request: Request::Continue { rounds: Some(_), .. }, .. } => {
+                vec![("Rounds", Field::default())]
+            }
+            deed => Vec::from_iter(blank(deed).map(|(label, _)| (label, Field::default()))),
         };
+        let row = deed.run().and_then(|run| scene.data.listing.row(run));
         let run_name = row.map(|row| row.short_id.to_string()).unwrap_or_default();
         Self { deed, findings, run_name, goal: row.map(Row::title), fields, at: 0 }
     }
@@ -53,20 +46,16 @@ impl Dialog {
         let words = |place| typed(place).filter(|it| !it.is_empty()).or(stand_in);
         let mut deed = self.deed.clone();
         match &mut deed {
-            _ if self.fields.is_empty() => {}
             Deed::Launch { goal, cwd } => (*goal, *cwd) = (words(0)?.into(), words(1)?.into()),
-            Deed::Rewind { reason, .. } => *reason = words(0)?.into(),
-            Deed::Ask { request, .. } => match request {
-                Request::Continue { rounds, .. } if typed(0) != Some("") => {
-                    *rounds = Some(typed(0)?.parse().ok().or(stand_in.map(|_| 1))?);
+            Deed::Ask { request: Request::Continue { rounds: Some(rounds), .. }, .. } => {
+                let number = typed(0).filter(|it| !it.is_empty()).map_or(Ok(1), str::parse);
+                *rounds = number.ok().or(stand_in.map(|_| 1))?;
+            }
+            deed => {
+                if let Some((_, text)) = blank(deed) {
+                    *text = words(0)?.into();
                 }
-                Request::Steer { message: text }
-                | Request::Replan { message: text }
-                | Request::Accept { reason: text, .. }
-                | Request::Revalidate { reason: text, .. }
-                | Request::Redrive { reason: text } => *text = words(0)?.into(),
-                _ => {}
-            },
+            }
         }
         Some(deed)
     }
@@ -156,6 +145,22 @@ impl Dialog {
     }
 }
 
+/// The words that a deed needs from the user, and their label.
+fn blank(deed: &mut Deed) -> Option<(&'static str, &mut Text)> {
+    use Request::*;
+    match deed {
+        Deed::Ask { request: Steer { message } | Replan { message }, .. } => {
+            Some(("Message", message))
+        }
+        Deed::Ask {
+            request: Accept { reason, .. } | Revalidate { reason, .. } | Redrive { reason },
+            ..
+        }
+        | Deed::Rewind { reason, apply: false, .. } => Some(("Reason", reason)),
+        _ => None,
+    }
+}
+
 fn wording(request: &Request, run: &str) -> (String, &'static str) {
     match request {
         Request::Cancel => {
@@ -163,6 +168,9 @@ fn wording(request: &Request, run: &str) -> (String, &'static str) {
         }
         Request::Pause { .. } => {
             (format!("Pause run {run}?"), "Running agents finish, and nothing new starts.")
+        }
+        Request::Continue { node, .. } if node.starts_with(APPROVAL_PREFIX) => {
+            (format!("Approve the plan of {run}?"), "Its steps start now.")
         }
         Request::Continue { node, rounds: None } => {
             (format!("Continue past {node} in {run}?"), "The steps behind it go ahead.")

@@ -11,7 +11,7 @@ use crate::tui::data::Data;
 use crate::tui::keys::Action;
 use crate::tui::pages::Page;
 use crate::tui::text::{accent, mark};
-use crate::tui::ui::{Gesture, Rect, SPIN_MILLIS, Ui, padded, take_bottom};
+use crate::tui::ui::{Gesture, Rect, SPIN_MILLIS, Sheet, Ui, padded, take_bottom};
 use crate::view::Row;
 use crate::view::units::dotted;
 
@@ -47,8 +47,8 @@ impl App {
         let Page { query, show, .. } = &mut self.pages[crumbs.len() - 1];
         let mut ui = Ui::new(scene, query, area);
         // A page that belongs to no run leaves the focus on the one beneath it.
-        ui.focus.run =
-            run.or(self.focus.run.take().filter(|it| scene.data.listing.row(it).is_some()));
+        let beneath = self.focus.run.take().filter(|run| scene.data.listing.row(run).is_some());
+        ui.focus.run = run.or(beneath);
         ui.gesture = gesture.take_if(|_| matches!(self.overlay, None | Some(Overlay::Find(_))));
 
         let (body, last_row) = take_bottom(chrome::header(&mut ui, area, &crumbs, row), 1);
@@ -59,11 +59,8 @@ impl App {
         }
         if let Some(notice) = &self.notice {
             let text = notice.text.replace('\n', " ");
-            lines.extend(
-                scene.sheet(width, |it| {
-                    it.at_most(NOTICE_ROWS, |it| it.hang(mark(notice.mark), text))
-                }),
-            );
+            let write = |sheet: &mut Sheet| sheet.hang(mark(notice.mark), text);
+            lines.extend(scene.sheet(width, |sheet| sheet.at_most(NOTICE_ROWS, write)));
         }
         let (body, below) = take_bottom(body, lines.len());
         ui.lines(padded(below), lines);

@@ -80,22 +80,20 @@ pub struct App {
     draft: Option<Deed>,
     /// Known only when the terminal reports it.
     is_looked_at: bool,
-    captures_mouse: bool,
+    pub captures_mouse: bool,
     pub effects: Vec<Effect>,
 }
 
 impl App {
     /// Opens on `run`, as it was at the event `at`.
     pub fn new(look: Look, run: Option<Id>, at: Option<u64>, captures_mouse: bool) -> Self {
-        let now = Timestamp::now();
+        let (now, mut pages) = (Timestamp::now(), vec![pages::runs::page(run.as_ref())]);
+        pages.extend(run.as_ref().map(pages::run::page));
         Self {
             scene: Scene { look, data: Data::default(), now, is_wide: true },
             now,
             area: Rect::default(),
-            pages: [pages::runs::page(run.as_ref())]
-                .into_iter()
-                .chain(run.iter().map(pages::run::page))
-                .collect(),
+            pages,
             focus: Focus { run, ..Focus::default() },
             overlay: None,
             notice: None,
@@ -113,7 +111,8 @@ impl App {
     }
 
     fn search_for(&mut self, query: String) {
-        self.pages.last_mut().into_iter().for_each(|page| page.query.clone_from(&query));
+        let top = self.pages.len() - 1;
+        self.pages[top].query = query;
     }
 
     /// What the latest frame asked for.
@@ -219,7 +218,9 @@ impl App {
             (None, None) => {}
             (_, Some(it @ (Action::Suspend | Action::Repaint))) if is_chord => self.command(it),
             (Some(Overlay::Dialog(dialog)), _) => {
-                dialog.handle(event, is_alone, is_last).inspect(|&yes| self.answer(yes));
+                if let Some(yes) = dialog.handle(event, is_alone, is_last) {
+                    self.answer(yes);
+                }
             }
             (Some(Overlay::Palette(palette)), _) => match palette.handle(event, is_last) {
                 Typed::Edited => {}
@@ -228,14 +229,13 @@ impl App {
                 Typed::Moved(action) => self.offer(Gesture::Key(action)),
             },
             (Some(Overlay::Find(field)), _) => {
-                match (field.handle(event, true), field.0.to_string()) {
-                    (Typed::Edited, query) => self.search_for(query),
-                    (Typed::Submitted, _) => self.overlay = None,
-                    (Typed::Abandoned, _) => {
-                        self.overlay = None;
-                        self.search_for(String::new());
-                    }
-                    (Typed::Moved(action), _) => self.offer(Gesture::Key(action)),
+                let typed = field.handle(event, true);
+                let query = if typed == Typed::Abandoned { "" } else { field.0.value() }.to_owned();
+                self.search_for(query);
+                match typed {
+                    Typed::Edited => {}
+                    Typed::Submitted | Typed::Abandoned => self.overlay = None,
+                    Typed::Moved(action) => self.offer(Gesture::Key(action)),
                 }
             }
         }

@@ -44,7 +44,7 @@ impl Palette {
 
     pub fn handle(&mut self, event: &Event, is_last: bool) -> Typed {
         let typed = self.field.handle(event, is_last);
-        if let Typed::Edited = typed {
+        if typed == Typed::Edited {
             self.search();
         }
         typed

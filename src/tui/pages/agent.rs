@@ -59,7 +59,7 @@ impl Agent {
             self.attempt = attempt.map(|it| it.number.saturating_sub(1)).filter(|&it| it > 0);
         }
 
-        ui.hint(&[NextTab, Back]);
+        ui.hint(if attempt.is_some() { &[NextTab, Back] } else { &[Back] });
         if tab == Tab::Activity {
             ui.hint_as(Open, if self.is_unfolded { "fold output" } else { "all output" });
         }
@@ -74,7 +74,9 @@ impl Agent {
         let head = ui.scene.sheet(padded(top).width.into(), |it| head(it, shown, step, attempt));
         ui.lines(padded(top), head);
         let reader = &mut self.readers[tab as usize];
-        let Some(attempt) = attempt else { return reader.write(ui, pane, |it| it.step(step)) };
+        let Some(attempt) = attempt else {
+            return reader.write(ui, pane, |it| it.step(shown, step));
+        };
         let mut row = padded(rest);
         for each in TABS {
             let label = match each == tab {
@@ -95,7 +97,7 @@ impl Agent {
         let (scene, width) = (ui.scene, pane.width());
         let lines = match (tab, papers) {
             (Tab::Attempts, _) => &scene.sheet(width, |sheet| {
-                sheet.step(step);
+                sheet.step(shown, step);
                 step.attempts.iter().rev().for_each(|attempt| sheet.attempt(attempt));
             }),
             (Tab::Activity, Some(Extra::Papers(papers))) => {

@@ -5,7 +5,7 @@ use crate::tui::keys::Action::*;
 use crate::tui::text::{dim, heading, plain};
 use crate::tui::ui::{Intent, List, Pane, Reader, Sheet};
 use crate::view::units::dotted;
-use crate::view::{Choice, Need, Row};
+use crate::view::{Choice, Mark, Need, Row};
 
 /// It keeps `need` as it is now, so the choices never change under the user's hand.
 pub fn page(need: &Need) -> Page {
@@ -25,7 +25,9 @@ pub fn page(need: &Need) -> Page {
         list.show_rest(ui, bottom);
 
         if ui.pressed(Open) {
-            ui.intent = Some(match (chosen, &kept.action_id) {
+            // What a gate or a loop is about lies in the steps around it.
+            let step = kept.action_id.as_ref().filter(|_| kept.mark() != Mark::Waiting);
+            ui.intent = Some(match (chosen, step) {
                 (Some(choice), _) => Intent::Propose(choice.request.clone()),
                 (None, Some(step)) => Intent::Open(agent::page(&kept.run_id, step)),
                 (None, None) => Intent::Open(run::page(&kept.run_id)),

@@ -23,7 +23,7 @@ pub fn page(run: &Id, name: &Text) -> Page {
         let (left, right) = ui.columns(area, (area.width.saturating_mul(2) / 5).min(64), false);
         let (agents, details) = (ui.pane(left, "Agents", true), ui.pane(right, "", false));
         let selected = list.show(ui, agents, steps, |sheet, id, _| {
-            shown.step(id).inspect(|step| entry(sheet, step));
+            shown.step(id).iter().for_each(|step| entry(sheet, step));
         });
         list.show_rest(ui, agents);
         let Some(step) = selected.and_then(|id| shown.step(id)) else { return };
@@ -49,7 +49,7 @@ fn entry(sheet: &mut Sheet, step: &StepView) {
 }
 
 fn facts(sheet: &mut Sheet, shown: &Shown, step: &StepView) {
-    sheet.step(step);
+    sheet.step(shown, step);
     if let Some(agent) = shown.view.live.iter().find(|agent| agent.action_id == step.id) {
         sheet.heading("Live");
         sheet.agent(agent, 3);

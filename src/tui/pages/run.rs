@@ -30,17 +30,15 @@ struct Overview {
 pub fn page(run: &Id) -> Page {
     let phases = List::new(|phase: &PhaseView| phase.name.to_string());
     let mut overview = Overview { chosen: None, phases, activity: Activity::default() };
-    Page {
-        name: None,
-        ..Page::of_run(run, "", move |ui, area, shown| overview.show(ui, area, shown))
-    }
+    let page = Page::of_run(run, "", move |ui, area, shown| overview.show(ui, area, shown));
+    Page { name: None, ..page }
 }
 
 impl Overview {
     fn show(&mut self, ui: &mut Ui, area: Rect, shown: &Arc<Shown>) {
         let (view, is_wide) = (&shown.view, ui.scene.is_wide);
-        let part = match self.chosen.unwrap_or(if is_wide { Part::Phases } else { Part::Timeline })
-        {
+        let usual = if is_wide { Part::Phases } else { Part::Timeline };
+        let part = match self.chosen.unwrap_or(usual) {
             Part::Phases if view.phases.is_empty() => Part::Planner,
             part => part,
         };
@@ -64,7 +62,7 @@ impl Overview {
         ui.focus.step = step.or(only_step).cloned();
 
         let run = &view.row.run_id;
-        let working = view.live.iter().find(|agent| agent.role != Role::Planner);
+        let working = view.live.iter().min_by_key(|agent| agent.role == Role::Planner);
         if ui.pressed(Open) {
             ui.open(match (part, phase, step.or(working.map(|agent| &agent.action_id))) {
                 (Part::Timeline, _, Some(step)) => Page::of_step(shown, step),

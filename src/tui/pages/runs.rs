@@ -12,7 +12,9 @@ use crate::view::{Mark, Need, Row, Standing};
 
 pub fn page(selected: Option<&Id>) -> Page {
     let mut list = List::new(key).grouped(group);
-    selected.inspect(|run| list.select(run));
+    if let Some(run) = selected {
+        list.select(run);
+    }
     Page::new("Runs", move |ui, area| {
         let listing = &ui.scene.data.listing;
         ui.focus.run = None;

@@ -12,7 +12,7 @@ use crate::tui::keys::Action::*;
 use crate::tui::text::{accent, blank, dim};
 use crate::tui::ui::{List, Memo, Same};
 use crate::view::units::{dotted, duration};
-use crate::view::{Mark, RunView, Track, some_names};
+use crate::view::{Bar, Mark, RunView, Track, some_names};
 
 const TIME_WIDTH: usize = 7;
 
@@ -38,7 +38,7 @@ pub fn page(run: &Id) -> Page {
         let node = list.selected(&view.schedule).and_then(|track| run.node(&track.action_id));
         let [needs, holds] = node.map(|node| links(run, node)).unwrap_or_default();
         let names =
-            |nodes: &BTreeSet<Index>| some_names(nodes.iter().map(|&it| &*run.nodes()[it].id));
+            |nodes: &BTreeSet<Index>| some_names(nodes.iter().map(|&it| &run.nodes()[it].id));
 
         let mut pane = ui.pane(area, "Schedule", true);
         let height = (if ui.scene.is_wide { 6 } else { 8 }).min(pane.height() / 2);
@@ -88,10 +88,8 @@ impl Survey {
     fn new(view: &RunView, now: Timestamp) -> Self {
         let (axis, tracks) = (Axis::new(view, now), &view.schedule);
         let on_path = |track: &Track, only: Option<Mark>| -> f64 {
-            let bars = track
-                .bars
-                .iter()
-                .filter(|it| it.critical && only.is_none_or(|only| it.mark == only));
+            let is_counted = |bar: &&Bar| bar.critical && only.is_none_or(|mark| bar.mark == mark);
+            let bars = track.bars.iter().filter(is_counted);
             bars.map(|bar| axis.seconds(bar)).sum()
         };
         let sum = |only| tracks.iter().map(|track| on_path(track, only)).sum::<f64>();
@@ -100,13 +98,9 @@ impl Survey {
             let share = seconds * 100.0 / sum(None).max(0.001);
             format!("{id} · {} · {share:.0}% of the path", duration(seconds))
         });
-        let lost = |mark, how: &str| {
-            Some(sum(Some(mark)))
-                .filter(|&it| it >= 1.0)
-                .map(|it| format!("{} {how}", duration(it)))
-        };
-        let lost =
-            dotted!(lost(Mark::Waiting, "waiting"), lost(Mark::Failed, "on failed attempts"));
+        let lost = [(Mark::Waiting, "waiting"), (Mark::Failed, "on failed attempts")];
+        let lost = lost.iter().map(|&(mark, how)| (sum(Some(mark)), how)).filter(|it| it.0 >= 1.0);
+        let lost = dotted(lost.map(|(seconds, how)| format!("{} {how}", duration(seconds))));
         let longest_name = tracks.iter().map(|track| track.action_id.len()).max().unwrap_or(0);
         Self { axis, longest_name, longest, lost }
     }

@@ -48,8 +48,7 @@ impl Activity {
             ui.write(pane, |sheet| sheet.row(dim("Nothing has finished yet.")));
         }
         list.filter(query, Same::of(shown), timeline, |it| dotted!(it.headline, it.note));
-        let selected =
-            list.show(ui, pane, timeline, |sheet, it, is_open| moment(sheet, it, is_open));
+        let selected = list.show(ui, pane, timeline, moment);
         list.show_rest(ui, pane);
         selected?.action_id.as_ref()
     }
@@ -71,32 +70,25 @@ fn show_sections(ui: &mut Ui, pane: &mut Pane, shown: &Shown) {
     let live = share(&mut room, rows, &mut |sheet| agents = live(sheet, view, rows));
     let next = share(&mut room, NEXT_ROWS, &mut |sheet| next(sheet, view));
 
-    let sections = [
-        (Line::from("Next"), next, None),
-        (Ink::Waiting.on("Needs you"), needs, Some(Action::NeedsYou)),
-        (
-            Line::from(if has_result(view) { "Result" } else { "History" }),
-            result,
-            Some(Action::Technical),
-        ),
-    ];
-    for (title, lines, action) in sections.into_iter().filter(|it| !it.1.is_empty()) {
-        let area = ui.section(pane, title, lines.len()).area;
-        ui.lines(padded(area), lines);
-        action.inspect(|&action| ui.button(area, action));
-    }
-    if !live.is_empty() {
-        let area = ui.section(pane, "Live", live.len()).area;
-        ui.lines(padded(area), live);
-        match area.rows().zip(agents).find(|(row, _)| ui.clicked(*row)) {
-            Some((_, Some(step))) => ui.open(Page::of_step(shown, step)),
-            Some((_, None)) => ui.open(planner::page(&view.row.run_id, false)),
-            None => {}
-        }
+    let mut show = |title: Line, lines: Vec<Line>| {
+        let area = lines.first().map(|_| ui.section(pane, title, lines.len()).area);
+        ui.lines(padded(area.unwrap_or_default()), lines);
+        area.unwrap_or_default()
+    };
+    show("Next".into(), next);
+    let needs = show(Ink::Waiting.on("Needs you"), needs);
+    let result = show(if has_result(view) { "Result" } else { "History" }.into(), result);
+    let live = show("Live".into(), live);
+    ui.button(needs, Action::NeedsYou);
+    ui.button(result, Action::Technical);
+    match live.rows().zip(agents).find(|(row, _)| ui.clicked(*row)) {
+        Some((_, Some(step))) => ui.open(Page::of_step(shown, step)),
+        Some((_, None)) => ui.open(planner::page(&view.row.run_id, false)),
+        None => {}
     }
 }
 
-fn moment(sheet: &mut Sheet, moment: &Moment, is_selected: bool) {
+fn moment(sheet: &mut Sheet, moment: &Arc<Moment>, is_selected: bool) {
     let (width, is_roomy) = (sheet.width, sheet.width >= ROOMY);
     let (sign, ink, note_ink) = match (moment.kind, moment.mark) {
         ("stage.completed", _) => (dim("◆ "), Ink::Dim, Ink::Dim),
@@ -162,10 +154,8 @@ impl Sheet<'_> {
         }
         let verb = if is_roomy { "heard " } else { "" };
         let heard = activity.heard_at.map(|at| elapsed(at, now));
-        self.spread(
-            head,
-            dim(heard.map(|ago| format!("{verb}{ago} ago · {}", bytes(activity.bytes)))),
-        );
+        let heard = heard.map(|ago| format!("{verb}{ago} ago · {}", bytes(activity.bytes)));
+        self.spread(head, dim(heard));
 
         let latest = last(&activity.actions, actions);
         let mut count = (activity.total > latest.len() as u64)
@@ -178,7 +168,9 @@ impl Sheet<'_> {
 }
 
 fn needs(sheet: &mut Sheet, view: &RunView) {
-    let mut key = Some(sheet.scene.key(Action::NeedsYou, "decide"));
+    let total = view.row.needs_you.len();
+    let count = (total > NEEDS_SHOWN).then(|| format!("{total} in all"));
+    let mut key = Some(sheet.scene.key(Action::NeedsYou, "decide").note(count));
     for need in view.row.needs_you.iter().take(NEEDS_SHOWN) {
         let line = mark(need.mark()) + heading(&need.headline) + dim(" · ") + &need.cause;
         sheet.spread(line, key.take().unwrap_or_default());
@@ -198,10 +190,8 @@ fn result(sheet: &mut Sheet, view: &RunView) {
         sheet.marked(mark, Ink::of(mark).on(row.status_words()).bold() + reason);
     }
     let history = view.history.as_deref().filter(|_| !row.status.is_live()).unwrap_or_default();
-    sheet.text(
-        Ink::Dim,
-        if has_result(view) { history } else { history.trim_start_matches("History: ") },
-    );
+    let title = if has_result(view) { "" } else { "History: " };
+    sheet.text(Ink::Dim, history.strip_prefix(title).unwrap_or(history));
 }
 
 fn next(sheet: &mut Sheet, view: &RunView) {

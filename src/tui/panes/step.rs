@@ -4,10 +4,11 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::run::{EvidenceStatus, FileChange, Judgement, Pick, Text, Usage, Verdict};
-use crate::tui::text::{Ink, heading, plain};
+use crate::run::{EvidenceStatus, FileChange, Judgement, Node, Pick, Text, Usage, Verdict};
+use crate::tui::data::Shown;
+use crate::tui::text::{Ink, heading, markdown, plain};
 use crate::tui::ui::Sheet;
-use crate::view::units::{dotted, elapsed, last, short_number};
+use crate::view::units::{Words, dotted, elapsed, last, short_number};
 use crate::view::{AttemptView, Mark, StepView, diff_stat, some_names};
 
 /// How much of a check's output is shown. Its log has the rest.
@@ -24,7 +25,7 @@ pub fn byline(attempt: &AttemptView, now: Timestamp) -> String {
 }
 
 impl Sheet<'_> {
-    pub fn step(&mut self, step: &StepView) {
+    pub fn step(&mut self, shown: &Shown, step: &StepView) {
         let outcome = &step.outcome;
         self.marked(
             outcome.mark,
@@ -47,6 +48,14 @@ impl Sheet<'_> {
         self.fact("After", some_names(&step.depends_on));
         self.fact("Within", &step.within);
         self.fact("Spent", &step.money);
+        // Once it has started, its task says this and more.
+        let unstarted =
+            shown.node(&step.id).and_then(Node::step).filter(|it| it.attempts.is_empty());
+        if let Some(prompt) = unstarted.map(|it| it.def.prompt.words()).filter(|it| !it.is_empty())
+        {
+            self.heading("Prompt");
+            self.lines.extend(markdown(prompt, self.width));
+        }
     }
 
     /// What the kernel found when the attempt ended.

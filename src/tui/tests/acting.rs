@@ -134,3 +134,22 @@ fn a_goal_that_could_not_start_need_not_be_typed_again() {
     screen.app.report(Report::Launched(LIVE.into()));
     screen.press("+").shows("Start a new goal").hides("Add docs");
 }
+
+#[test]
+fn a_plan_can_be_read_before_it_is_approved() {
+    let fixture = Fixture::empty();
+    let mut script =
+        fixture.begin(WAITING, 0, json!({ "shortId": "p4gate", "settings": { "planning": {} } }));
+    let steps = json!([
+        { "id": "write", "lane": "build", "prompt": "Write the notes.", "dependsOn": ["approve.1"] },
+        { "id": "review", "prompt": "Check **every** date.", "dependsOn": ["write"] },
+    ]);
+    let part = json!({ "steps": steps, "gates": [{ "id": "approve.1" }] });
+    script.event("planner.finished", json!({ "actionId": "planner.1", "part": part }));
+    script.event("gate.waiting", json!({ "id": "approve.1" })).event("workflow.waiting", json!({}));
+
+    let mut screen = Screen::open(&fixture, None, 120);
+    screen.press("!").shows("Write the notes.").shows("review · analyze · after write");
+    screen.press("enter").shows("Approve the plan of p4gate?").press("esc");
+    screen.press("j j j enter G enter G").shows("Check every date.");
+}

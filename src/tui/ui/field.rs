@@ -13,6 +13,7 @@ use crate::tui::text::{Ink, Line};
 #[derive(Default)]
 pub struct Field(pub Input);
 
+#[derive(PartialEq)]
 pub enum Typed {
     Edited,
     Submitted,

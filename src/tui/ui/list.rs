@@ -26,9 +26,18 @@ pub struct List<T> {
 
 impl<T> List<T> {
     pub fn new(key: fn(&T) -> String) -> Self {
-        let (group, is_log, selected, place, was_moved, below, top, visible, filter) =
-            Default::default();
-        Self { key, group, is_log, selected, place, was_moved, below, top, visible, filter }
+        Self {
+            key,
+            group: None,
+            is_log: false,
+            selected: None,
+            place: 0,
+            was_moved: false,
+            below: 0,
+            top: 0,
+            visible: 0,
+            filter: None,
+        }
     }
 
     pub fn log(key: fn(&T) -> String) -> Self {

@@ -128,7 +128,7 @@ impl<'a> Ui<'a> {
     pub fn new(scene: &'a Scene, query: &'a str, area: Rect) -> Self {
         let mut cells = Buffer::empty(area);
         cells.set_style(area, scene.look.theme.style(Ink::Text));
-        let (focus, hints) = Default::default();
+        let (focus, hints) = (Focus::default(), Vec::new());
         Self { scene, query, cells, gesture: None, intent: None, focus, hints }
     }
 
