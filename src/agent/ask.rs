@@ -122,9 +122,8 @@ fn inherited_key(account: &Account) -> Option<&String> {
 /// An inherited key is passed on only when the user says so, or no other sign-in is known.
 pub(super) async fn may_use_key(config: &Config, account: &Account) -> bool {
     let settings = &account.settings;
-    let subscribed = account.name != account.connector.name
-        || settings.monthly_usd.is_some()
-        || settings.plan.is_some();
+    let subscribed =
+        !account.is_main() || settings.monthly_usd.is_some() || settings.plan.is_some();
     match settings.api_key {
         _ if inherited_key(account).is_none() => false,
         Some(allowed) => allowed,

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
@@ -27,9 +26,6 @@ pub enum Json<'a> {
 
 /// Calls `read` with the line's JSON object, if it is one.
 pub fn with_object<T>(line: &str, read: impl FnOnce(&Json) -> T) -> Option<T> {
-    static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)").ok()
-    });
     if !line.trim_start().starts_with('{') {
         return None;
     }
@@ -38,13 +34,16 @@ pub fn with_object<T>(line: &str, read: impl FnOnce(&Json) -> T) -> Option<T> {
     }
     // JavaScript leaves half a surrogate pair where it cuts a string inside a character.
     let whole = |escape: &Captures| escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned();
-    let mended = ESCAPE.as_ref()?.replace_all(line, whole);
+    let escapes = regex!(r"(?i-u)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)");
+    let mended = escapes.replace_all(line, whole);
     serde_json::from_str(&mended).ok().map(|object| read(&object))
 }
 
 impl<'a> Json<'a> {
+    /// `*` names an object's first key.
     fn child(&self, name: &str) -> Option<&Self> {
         match self {
+            Self::Object(fields) if name == "*" => fields.first().map(|(key, _)| key),
             Self::Object(fields) => {
                 fields.iter().find(|(key, _)| key.as_str() == Some(name)).map(|(_, value)| value)
             }
@@ -70,18 +69,9 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The string or number at `path`, unless it is empty. A last `*` names an object's first key.
+    /// The string or number at `path`, unless it is empty.
     pub fn text(&self, path: &JsonPath) -> Option<Cow<'_, str>> {
-        let found = match path.0.split_last() {
-            Some((last, parents)) if last == "*" => {
-                match parents.iter().try_fold(self, |json, name| json.child(name))? {
-                    Self::Object(fields) => &fields.first()?.0,
-                    _ => return None,
-                }
-            }
-            _ => self.get(path)?,
-        };
-        match found {
+        match self.get(path)? {
             Self::String(text) if !text.is_empty() => Some(Cow::Borrowed(text)),
             Self::Number(number) => Some(number.to_string().into()),
             _ => None,

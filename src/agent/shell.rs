@@ -1,7 +1,7 @@
 //! A user's shell line, run to its end with its output in a log file.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::process::{self, Exit, Tree};
 use super::stop::{Cut, Stop};
 use crate::run::Text;
+use crate::store::file::read_end;
 
 const TAIL_BYTES: u64 = 4 << 10;
 
@@ -39,11 +40,9 @@ pub struct ShellEnd {
 /// Runs the line with `/bin/sh`. Whatever it leaves running is ended with it.
 pub async fn shell(shell: Shell, stop: Stop) -> ShellEnd {
     let started = Instant::now();
-    let mut tree = match start(&shell) {
+    let mut tree = match start(&shell).map_err(|error| Some(error.to_string().into())) {
         Ok(tree) => tree,
-        Err(error) => {
-            return ShellEnd { start_error: Some(error.to_string().into()), ..Default::default() };
-        }
+        Err(start_error) => return ShellEnd { start_error, ..ShellEnd::default() },
     };
     let cut = tokio::select! {
         biased;
@@ -51,6 +50,7 @@ pub async fn shell(shell: Shell, stop: Stop) -> ShellEnd {
         cut = stop.or_timeout(shell.timeout) => Some(cut),
     };
     let Exit { code, signal } = tree.end().await;
+    let tail = read_end(&shell.log_file, TAIL_BYTES).unwrap_or_default();
     ShellEnd {
         exit_code: code,
         signal,
@@ -58,7 +58,7 @@ pub async fn shell(shell: Shell, stop: Stop) -> ShellEnd {
         stopped: cut == Some(Cut::Stopped),
         start_error: None,
         duration: started.elapsed(),
-        tail: tail(&shell.log_file).unwrap_or_default(),
+        tail: tail.trim_start_matches(char::REPLACEMENT_CHARACTER).trim_end().into(),
     }
 }
 
@@ -68,13 +68,4 @@ fn start(shell: &Shell) -> io::Result<Tree> {
     command.arg("-c").arg(&shell.line).envs(shell.env.iter().cloned());
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     Tree::start(command, &shell.tag)
-}
-
-fn tail(log: &Path) -> io::Result<Text> {
-    let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    let mut end = Vec::new();
-    file.take(TAIL_BYTES).read_to_end(&mut end)?;
-    let text = String::from_utf8_lossy(&end);
-    Ok(text.trim_start_matches(char::REPLACEMENT_CHARACTER).trim_end().into())
 }

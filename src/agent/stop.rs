@@ -29,12 +29,7 @@ impl Stop {
 
     /// The timeout runs on the monotonic clock, which stands still while the machine sleeps.
     pub(super) async fn or_timeout(&self, timeout: Option<Duration>) -> Cut {
-        let Some(timeout) = timeout else {
-            self.requested().await;
-            return Cut::Stopped;
-        };
-        tokio::time::timeout(timeout, self.requested())
-            .await
-            .map_or(Cut::TimedOut, |()| Cut::Stopped)
+        let waited = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), self.requested()).await;
+        waited.map_or(Cut::TimedOut, |()| Cut::Stopped)
     }
 }

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::decode::Decoder;
-use super::launch::{self, Launch};
+use super::launch::{self, Launch, Scratch};
 use super::process::{self, Tree};
 use super::supervise::{Listener, supervise};
 use super::verdict::{self, End};
@@ -84,19 +84,19 @@ async fn attempt(
         with_key = ask::may_use_key(config, account) => with_key,
         () = stop.requested() => false,
     };
-    let mut launch = Launch::plan(config, account, job)?;
-    let prepared = launch.prepare(job)?;
+    let launch = Launch::plan(config, account, job)?;
+    let (scratch, strays) = (Scratch::create(&launch, job)?, launch.strays(job));
     let mut command = launch::command(config, account, &launch.argv, &job.cwd, with_key)?;
     command.envs(&launch.env).envs(job.env.iter().cloned());
-    command.stdin(if prepared.input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    command.stdin(if scratch.input.is_empty() { Stdio::null() } else { Stdio::piped() });
     let tree = Tree::start(command, &job.tag)?;
 
     let decoder = Decoder::new(connector, &job.cwd);
     let stream = Writer::new(job.stream_file.clone());
-    let mut listener = Listener { decoder, stream, strays: launch.strays.take() };
-    let input = prepared.input.as_bytes();
+    let mut listener = Listener { decoder, stream, strays };
+    let input = scratch.input.as_bytes();
     let (end, exit) = supervise(tree, input, &mut listener, job.timeout, stop).await;
-    listener.decoder.close(launch.report().as_deref());
+    listener.decoder.close(scratch.report().as_deref());
     listener.pass_actions();
     let _ = listener.stream.finish();
     let mut seen = listener.decoder.finish();
@@ -118,7 +118,7 @@ async fn attempt(
     if with_key && connector.sign_in.is_some() && !seen.notes.contains(&billed) {
         seen.notes.push(billed);
     }
-    let model = seen.model.as_deref().or(job.pick.model.as_deref());
+    let model = seen.counted.model.as_deref().or(job.pick.model.as_deref());
     let price = || config.price(model, &account.name);
     let worked = Worked {
         failure,
@@ -129,7 +129,7 @@ async fn attempt(
         out_bytes: seen.reply.len() as u64,
         tool_calls: seen.tool_calls,
         usage: Some(cost::usage(&seen.counted, (job.task.len(), seen.reply.len()), price)),
-        model: seen.model,
+        model: seen.counted.model,
         session: seen.counted.session,
         confinement: launch.confinement.as_str().into(),
         denials: seen.denied.into_iter().map(|denied| denial(denied, job.lane)).collect(),

@@ -5,6 +5,7 @@ mod data;
 mod deliverable;
 mod evidence;
 mod reply;
+mod single;
 #[cfg(test)]
 mod tests;
 
@@ -14,11 +15,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use data::schema_files;
-pub use evidence::{Site, run_check};
+pub use single::{Site, run_check};
 
 use crate::agent::Stop;
 use crate::program::{DeliverableKind, Step};
-use crate::run::{Answer, Changes, Failure, FailureKind, Judgement, Text, Worked};
+use crate::run::{Answer, Changes, Denial, Failure, FailureKind, Judgement, Text, Worked};
 use crate::workspace::Workspace;
 
 /// An attempt whose worker has ended.
@@ -73,10 +74,9 @@ pub async fn judge(subject: Subject<'_>, stop: Stop) -> Judgement {
         if let Some(failure) = judgement.failure.as_mut().filter(|it| it.kind.blames_work())
             && let Some(denial) = worked.denials.first()
         {
-            let (what, setting) = (&denial.what, &denial.lifted_by);
+            let (why, Denial { what, lifted_by }) = (&failure.message, denial);
             failure.message =
-                format!("{} · it was denied {what}; to allow that: {setting}", failure.message)
-                    .into();
+                format!("{why} · it was denied {what}; to allow that: {lifted_by}").into();
         }
     }
     Judgement { answer, ..judgement }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::program::{SCHEMA_VERSION, from_value};
-use crate::run::{Denial, EvidenceStatus};
+use crate::run::EvidenceStatus;
 use crate::workspace::Credit;
 
 /// A step whose worker ran the shell line `work` and replied `reply`.
@@ -35,7 +35,7 @@ impl Case {
             std::process::Command::new("sh").args(["-c", self.work]).current_dir(cwd).status();
         assert!(worker.unwrap().success());
         let produced =
-            workspace.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap();
+            workspace.store.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap();
         let subject = Subject {
             env: &[],
             step,

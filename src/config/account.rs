@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use super::{AccountDirs, Config, Connector, PoolSettings, is_name};
 use crate::program::Effort;
-use crate::route::{Hold, Pool, Rung};
+use crate::route::{Hold, Pool, Rung, provider_of};
 
 #[derive(Debug)]
 pub struct Account {
@@ -25,6 +25,13 @@ pub struct Account {
     pub key_only: tokio::sync::OnceCell<bool>,
 }
 
+impl Account {
+    /// Whether it is the CLI's usual sign-in, and not a further account.
+    pub fn is_main(&self) -> bool {
+        self.name == self.connector.name
+    }
+}
+
 impl Config {
     pub(super) fn accounts_of(&self, connector: &Arc<Connector>) -> Vec<Account> {
         if self.machine.find(connector.bin()).is_none() {
@@ -37,10 +44,8 @@ impl Config {
             let found = self.account_dirs(spec);
             dirs.extend(found.map(|(slug, dir)| (format!("{provider}:{slug}"), Some(dir))));
         }
-        for (name, pool) in &self.settings.pools {
-            if name.split(':').next() != Some(provider) {
-                continue;
-            }
+        for (name, pool) in self.settings.pools.iter().filter(|(it, _)| provider_of(it) == provider)
+        {
             if let Some(dir) = pool.dir.as_ref().filter(|_| connector.accounts.is_some()) {
                 let dir = Some(self.machine.expand(dir));
                 dirs.retain(|_, other| *other != dir);
@@ -49,7 +54,7 @@ impl Config {
                 dirs.entry(name.clone()).or_default();
             }
         }
-        dirs.into_iter().map(|(name, dir)| self.new_account(name, dir, connector)).collect()
+        dirs.into_iter().map(|(name, dir)| self.sign_in_at(name, dir, connector.clone())).collect()
     }
 
     /// Directories of the user's that hold a further account. No file in them is read.
@@ -66,20 +71,14 @@ impl Config {
         })
     }
 
-    fn new_account(
-        &self,
-        name: String,
-        dir: Option<PathBuf>,
-        connector: &Arc<Connector>,
-    ) -> Account {
+    fn sign_in_at(&self, name: String, dir: Option<PathBuf>, connector: Arc<Connector>) -> Account {
         let settings = self.settings.pools.get(&name).cloned().unwrap_or_default();
-        let text = |path: PathBuf| path.to_string_lossy().into_owned();
+        let selects = connector.accounts.as_ref().map(|spec| &spec.env).zip(dir);
+        let own = settings.env.iter().map(|(key, value)| (key, self.machine.expand(value)));
         let mut env = connector.env.clone();
-        env.extend(
-            connector.accounts.as_ref().zip(dir).map(|(spec, dir)| (spec.env.clone(), text(dir))),
-        );
-        let own = settings.env.iter();
-        env.extend(own.map(|(key, value)| (key.clone(), text(self.machine.expand(value)))));
+        for (key, value) in selects.into_iter().chain(own) {
+            env.insert(key.clone(), value.to_string_lossy().into_owned());
+        }
 
         let rung = |effort| {
             let own = settings.rungs.get(&effort).cloned().unwrap_or_default();
@@ -107,8 +106,7 @@ impl Config {
             max_concurrent: settings.max_concurrent.map(usize::from),
             ..Pool::new(&name)
         };
-        let (connector, sandboxed, key_only) =
-            (connector.clone(), OnceLock::new(), Default::default());
+        let (sandboxed, key_only) = Default::default();
         Account { name, connector, env, settings, pool, sandboxed, key_only }
     }
 }

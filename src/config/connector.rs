@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ConfigError, EventStream, JsonPath, Matcher, MeterRule, read_text};
+use super::{ConfigError, ErrorRule, EventStream, JsonPath, Matcher, MeterRule, Phrase, read_text};
 use crate::program::{Effort, Lane, Reasoning};
 use crate::run::FailureKind;
 
@@ -25,7 +25,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 ];
 
 /// What holds for every connector, beneath its own entries.
-pub static SHARED: LazyLock<Connector> = LazyLock::new(|| {
+static SHARED: LazyLock<Connector> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../connectors/shared/failures.json")).unwrap_or_default()
 });
 
@@ -66,13 +66,13 @@ pub struct Connector {
     pub watch_stderr: Option<bool>,
     /// A reset that names only a time of day is today's, and not that time's next occurrence.
     pub resets_today: bool,
-    auth_signatures: Vec<String>,
-    quota_signatures: Vec<String>,
-    throttle_signatures: Vec<String>,
-    model_plan_signatures: Vec<String>,
-    passing_signatures: Vec<String>,
-    /// Phrases of a usage limit that holds for only one model.
-    pub one_model_signatures: Vec<String>,
+    auth_signatures: Vec<Phrase>,
+    quota_signatures: Vec<Phrase>,
+    throttle_signatures: Vec<Phrase>,
+    model_plan_signatures: Vec<Phrase>,
+    passing_signatures: Vec<Phrase>,
+
+    one_model_signatures: Vec<Phrase>,
 }
 
 fn all_lanes() -> Vec<Lane> {
@@ -84,7 +84,7 @@ pub struct Spawn {
     pub cmd: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignIn {
     /// Exits 0 when the CLI is signed in.
@@ -93,7 +93,7 @@ pub struct SignIn {
     pub fix: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct AccountDirs {
     /// The variable that points the CLI at an account's directory.
@@ -108,7 +108,7 @@ pub struct AccountDirs {
 }
 
 /// Where the CLI looks for the user's skills.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Skills {
     pub dir: String,
@@ -116,12 +116,12 @@ pub struct Skills {
     pub in_account: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub struct ModelSelection {
     pub flag: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ReasoningSpec {
     pub flag: Option<String>,
@@ -142,7 +142,7 @@ impl ReasoningSpec {
 }
 
 /// A part of a worker's permissions. Every grant whose conditions all hold applies.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
     pub when: Vec<Condition>,
@@ -162,7 +162,7 @@ pub struct Grant {
 }
 
 /// Where a CLI's JSON settings hold rules that forbid something.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Carry {
     pub files: Vec<String>,
@@ -190,7 +190,7 @@ pub enum Condition {
     Answer,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sandbox {
     /// For each operating system that has the sandbox, commands that succeed when it works.
@@ -198,7 +198,7 @@ pub struct Sandbox {
     pub fix: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Extraction {
     /// `None` means the event stream if there is one, else stdout.
@@ -219,7 +219,7 @@ pub enum Strategy {
 }
 
 /// A command of the CLI's own that reports its usage windows without calling a model.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct MeterCommand {
     pub cmd: Vec<String>,
@@ -257,10 +257,7 @@ impl Connector {
                 error.to_string().replace(&format!(" at line {line} column {column}"), "");
             ConfigError::Syntax { file: file.into(), line, column, message: message.into() }
         })?;
-        match connector.fault() {
-            Some(fault) => Err(ConfigError::Invalid { file: file.into(), message: fault.into() }),
-            None => Ok(connector),
-        }
+        connector.fault().map_or(Ok(connector), |fault| Err(ConfigError::invalid(file, fault)))
     }
 
     fn fault(&self) -> Option<&'static str> {
@@ -292,23 +289,38 @@ impl Connector {
         self.output_extraction.strategy.unwrap_or(usual)
     }
 
-    /// Phrases of a stderr line that fails nothing: the CLI tries again, or it was a side request.
-    pub fn passing(&self) -> impl Iterator<Item = &String> {
-        self.passing_signatures.iter().chain(&SHARED.passing_signatures)
+    /// The rules of the provider's own error channel.
+    pub fn error_rules(&self) -> &[ErrorRule] {
+        let own = self.event_stream.as_ref().and_then(|stream| stream.errors.as_deref());
+        own.or_else(|| SHARED.event_stream.as_ref()?.errors.as_deref()).unwrap_or_default()
     }
 
-    /// The phrases that name a failure, its own and the shared ones, in the order to try them.
-    pub fn signatures(&self) -> impl Iterator<Item = (FailureKind, &str)> {
+    /// The kind of failure that a folded text names, and where it does.
+    pub fn classify(&self, text: &str) -> Option<(FailureKind, usize)> {
         use FailureKind::{Auth, ModelNotInPlan, Quota, Throttle};
-        let shared = &*SHARED;
         let kinds = [
-            (Quota, &self.quota_signatures, &shared.quota_signatures),
-            (ModelNotInPlan, &self.model_plan_signatures, &shared.model_plan_signatures),
-            (Throttle, &self.throttle_signatures, &shared.throttle_signatures),
-            (Auth, &self.auth_signatures, &shared.auth_signatures),
+            (Quota, &self.quota_signatures, &SHARED.quota_signatures),
+            (ModelNotInPlan, &self.model_plan_signatures, &SHARED.model_plan_signatures),
+            (Throttle, &self.throttle_signatures, &SHARED.throttle_signatures),
+            (Auth, &self.auth_signatures, &SHARED.auth_signatures),
         ];
-        kinds.into_iter().flat_map(|(kind, own, shared)| {
-            own.iter().chain(shared).map(move |phrase| (kind, phrase.as_str()))
-        })
+        let mut found = Vec::new();
+        for (kind, own, shared) in kinds {
+            found
+                .extend(own.iter().chain(shared).filter_map(|it| Some((it, kind, it.find(text)?))));
+        }
+        let is_refined = |phrase| found.iter().any(|(other, ..)| other.refines(phrase));
+        found.iter().find(|(phrase, ..)| !is_refined(phrase)).map(|&(_, kind, at)| (kind, at))
+    }
+
+    /// Whether a folded line of stderr fails nothing: the CLI tries again, or it was a side request.
+    pub fn is_passing(&self, line: &str) -> bool {
+        let mut phrases = self.passing_signatures.iter().chain(&SHARED.passing_signatures);
+        phrases.any(|phrase| phrase.find(line).is_some())
+    }
+
+    /// Whether the folded text of a usage limit says that it holds for only one model.
+    pub fn names_one_model(&self, text: &str) -> bool {
+        self.one_model_signatures.iter().any(|phrase| phrase.find(text).is_some())
     }
 }

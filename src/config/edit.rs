@@ -4,81 +4,62 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{Decor, DocumentMut, Item, RawString, Table, TableLike, Value};
 
-use super::{ConfigError, Settings, read_text, settings_file};
+use super::file::read_text_if_any;
+use super::{ConfigError, Settings, settings_file};
 
 /// A commented config.toml in which nothing is set.
 pub const TEMPLATE: &str = include_str!("template.toml");
 
-/// Sets each key of the table at `path`, or removes it for `None`. The home must exist.
+/// A key and its new value. `None` removes it.
+type Change<'a> = (&'a str, Option<Value>);
+
+/// Changes keys of the table at `path`. The home must exist.
 ///
 /// The file is replaced whole, and only by a text that loads.
-pub fn set(
-    home: &Path,
-    path: &[&str],
-    keys: Vec<(&str, Option<Value>)>,
-) -> Result<(), ConfigError> {
+pub fn set(home: &Path, path: &[&str], keys: Vec<Change>) -> Result<(), ConfigError> {
     let file = settings_file(home);
-    let invalid =
-        |message: String| ConfigError::Invalid { file: file.clone(), message: message.into() };
+    let invalid = |message: String| ConfigError::invalid(&file, message);
     let unwritable = |error: io::Error| invalid(format!("cannot write it: {error}"));
     let _turn = File::open(home).and_then(|dir| dir.lock().map(|()| dir)).map_err(unwritable)?;
-    let before = match read_text(&file) {
-        Err(error) if error.is_not_found() => String::new(),
-        other => other?,
-    };
+    let before = read_text_if_any(&file)?;
     let (head, tables) = split_head(&before, path.first().copied().unwrap_or_default());
     let mut document: DocumentMut = tables.parse().map_err(|error| invalid(format!("{error}")))?;
     let is_new = path.iter().try_fold(document.as_item(), |item, name| item.get(name)).is_none();
-    let adds = keys.iter().any(|(_, value)| value.is_some());
-    if is_new && !adds {
+    if is_new && keys.iter().all(|(_, value)| value.is_none()) {
         return Ok(());
     }
     let mut table: &mut dyn TableLike = document.as_table_mut();
     for name in path {
-        if !table.contains_key(name) {
-            let mut new = Table::new();
-            new.set_implicit(true);
-            table.insert(name, Item::Table(new));
-        }
-        let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
+        let mut new = Table::new();
+        new.set_implicit(true);
+        let inner = table.entry(name).or_insert(Item::Table(new)).as_table_like_mut();
         table = inner.ok_or_else(|| invalid(format!("`{name}` is not a table")))?;
     }
-    // The comments of removed keys, which move to the end of the file.
-    let mut orphans = String::new();
-    for (key, value) in keys {
-        match (value, table.get_mut(key).and_then(Item::as_value_mut)) {
-            (Some(mut new), Some(old)) => {
-                *new.decor_mut() = old.decor().clone();
-                *old = new;
-            }
-            (Some(new), None) => drop(table.insert(key, Item::Value(new))),
-            (None, old) => {
-                let beside = old.and_then(|old| old.decor().suffix().cloned());
-                let above = table.key(key).and_then(|key| key.leaf_decor().prefix().cloned());
-                let texts = above.iter().chain(&beside).filter_map(|text| text.as_str());
-                orphans.extend(
-                    texts
-                        .filter(|text| text.contains('#'))
-                        .map(|text| format!("{}\n", text.trim())),
-                );
-                table.remove(key);
-            }
-        }
-    }
-    let gap = if tables.is_empty() && !head.trim().is_empty() {
-        "
-"
-    } else {
-        ""
-    };
+    let orphans: String = keys.into_iter().map(|change| apply(table, change)).collect();
+    let gap = if tables.is_empty() && !head.trim().is_empty() { "\n" } else { "" };
     let mut after = format!("{head}{gap}{document}{orphans}");
     if before.contains("\r\n") {
         after = after.replace("\r\n", "\n").replace('\n', "\r\n");
     }
     Settings::parse(&after, &file)?;
     replace(&file, &after).map_err(unwritable)
+}
+
+/// Returns the comments of a key that it removed, which move to the end of the file.
+fn apply(table: &mut dyn TableLike, (key, value): Change) -> String {
+    let old = table.get(key).and_then(Item::as_value).map(|old| old.decor().clone());
+    if let Some(mut new) = value {
+        *new.decor_mut() = old.unwrap_or_default();
+        *table.entry(key).or_insert(Item::None) = Item::Value(new);
+        return String::new();
+    }
+    let above = table.key(key).and_then(|key| key.leaf_decor().prefix().cloned());
+    table.remove(key);
+    let texts =
+        above.iter().chain(old.as_ref().and_then(Decor::suffix)).filter_map(RawString::as_str);
+    texts.filter(|text| text.contains('#')).map(|text| format!("{}\n", text.trim())).collect()
 }
 
 /// Sets aside the top-level keys and comments, which a new table must not get in front of, unless

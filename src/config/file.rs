@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// The largest program, schema, task, connector, theme or config file that is read.
-pub const MAX_FILE_MIB: u64 = 32;
+const MAX_FILE_MIB: u64 = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -17,16 +17,15 @@ pub enum ReadError {
     NotText { path: PathBuf },
 }
 
-impl ReadError {
-    pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::NotFound)
-    }
-}
-
 /// Reads UTF-8, or the encoding that a byte-order mark names.
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
     let file = File::open(path).map_err(|cause| ReadError::Io { path: path.into(), cause })?;
     read_text_from(file, path)
+}
+
+/// Like [`read_text`], where a missing file is as good as an empty one.
+pub(super) fn read_text_if_any(path: &Path) -> Result<String, ReadError> {
+    if path.try_exists().is_ok_and(|exists| !exists) { Ok(String::new()) } else { read_text(path) }
 }
 
 /// Like [`read_text`] for a stream, such as stdin. Errors call it `path`.

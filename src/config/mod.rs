@@ -6,12 +6,13 @@ pub mod edit;
 mod events;
 mod file;
 mod matcher;
+mod phrase;
 mod price;
 mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,11 +21,13 @@ use std::sync::Arc;
 pub use account::Account;
 pub use connector::*;
 pub use events::*;
-pub use file::{MAX_FILE_MIB, ReadError, read_text, read_text_from};
+pub use file::{ReadError, read_text, read_text_from};
 pub use matcher::{Expect, JsonPath, Matcher};
+pub use phrase::{Phrase, fold};
 pub use price::Price;
 pub use settings::*;
 
+use crate::route::provider_of;
 use crate::run::Text;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +38,12 @@ pub enum ConfigError {
     Syntax { file: PathBuf, line: usize, column: usize, message: Text },
     #[error("{}: {message}", file.display())]
     Invalid { file: PathBuf, message: Text },
+}
+
+impl ConfigError {
+    fn invalid(file: &Path, message: impl Into<Text>) -> Self {
+        Self::Invalid { file: file.into(), message: message.into() }
+    }
 }
 
 /// Where agent CLIs and their accounts are looked for.
@@ -92,16 +101,40 @@ impl Config {
 
     pub fn load_on(home: &Path, machine: Machine) -> Result<Self, ConfigError> {
         let settings = Settings::load(home)?;
-        let mut problems = Vec::new();
-        let connectors = load_connectors(home, machine.built_ins, &mut problems);
         let depth_limit = settings.depth_limit.unwrap_or(2);
-        let (home, accounts) = (home.to_owned(), Vec::new());
         let mut config =
-            Self { home, machine, settings, depth_limit, connectors, accounts, problems };
+            Self { home: home.into(), machine, settings, depth_limit, ..Self::default() };
+        config.load_connectors();
         config.accounts =
             config.connectors.iter().flat_map(|one| config.accounts_of(one)).collect();
         config.problems.extend(config.orphan_pools());
         Ok(config)
+    }
+
+    /// The built-in ones first, each replaced by the user's of its name.
+    fn load_connectors(&mut self) {
+        let (mut own, mut built_in) = (BTreeMap::new(), BUILT_IN.to_vec());
+        for file in Connector::files_in(&self.home) {
+            match Connector::load(&file) {
+                Ok(connector) if own.contains_key(&connector.name) => {
+                    let why = format!("another file already defines {}", connector.name);
+                    self.problems.push(ConfigError::invalid(&file, why));
+                }
+                Ok(connector) => drop(own.insert(connector.name.clone(), connector)),
+                Err(problem) => {
+                    // A built-in never stands in for a broken replacement, which may be stricter.
+                    built_in.retain(|(name, _)| file.file_stem() != Some(name.as_ref()));
+                    self.problems.push(problem);
+                }
+            }
+        }
+        for (name, text) in built_in.into_iter().filter(|_| self.machine.built_ins) {
+            match own.remove(name).map_or_else(|| Connector::parse(text, Path::new(name)), Ok) {
+                Ok(connector) => self.connectors.push(Arc::new(connector)),
+                Err(problem) => self.problems.push(problem),
+            }
+        }
+        self.connectors.extend(own.into_values().map(Arc::new));
     }
 
     pub fn account(&self, pool: &str) -> Option<&Account> {
@@ -125,11 +158,8 @@ impl Config {
 
     /// Placeholders that an installed CLI's sandbox leaves in the workspace while a command runs.
     pub fn transient_files(&self) -> Vec<String> {
-        let mut files: Vec<String> =
-            self.accounts.iter().flat_map(|one| one.connector.transient_files.clone()).collect();
-        files.sort();
-        files.dedup();
-        files
+        let all = self.accounts.iter().flat_map(|one| one.connector.transient_files.clone());
+        Vec::from_iter(BTreeSet::from_iter(all))
     }
 
     /// What to tell a user who has no pool.
@@ -146,56 +176,22 @@ impl Config {
     /// A misspelt pool would otherwise lose its reserve or its hold in silence.
     pub fn orphan_pools(&self) -> Vec<ConfigError> {
         let problem = |(name, pool): (&String, &PoolSettings)| {
-            let provider = name.split(':').next().unwrap_or(name);
+            let provider = provider_of(name);
             let why = match self.connector(provider) {
                 None if self.machine.built_ins => format!("no connector is named {provider}"),
-                Some(connector)
-                    if self.account(provider).is_some() && self.account(name).is_none() =>
-                {
-                    match (&pool.dir, &connector.accounts) {
-                        (Some(_), None) => {
-                            format!("{provider} has no account directory; set `env`")
-                        }
-                        _ => "set `dir` or `env` to say which account it is".into(),
-                    }
+                _ if self.account(provider).is_none() || self.account(name).is_some() => {
+                    return None;
                 }
-                _ => return None,
+                _ if pool.dir.is_some() => {
+                    format!("{provider} has no account directory; set `env`")
+                }
+                _ => "set `dir` or `env` to say which account it is".into(),
             };
-            let message = format!("[pools.\"{name}\"]: {why}").into();
-            Some(ConfigError::Invalid { file: settings_file(&self.home), message })
+            Some(ConfigError::invalid(
+                &settings_file(&self.home),
+                format!("[pools.\"{name}\"]: {why}"),
+            ))
         };
         self.settings.pools.iter().filter_map(problem).collect()
     }
-}
-
-fn load_connectors(
-    home: &Path,
-    built_ins: bool,
-    problems: &mut Vec<ConfigError>,
-) -> Vec<Arc<Connector>> {
-    let mut own = BTreeMap::new();
-    let mut broken = Vec::new();
-    for file in Connector::files_in(home) {
-        match Connector::load(&file) {
-            Ok(connector) if own.contains_key(&connector.name) => {
-                let message = format!("another file already defines {}", connector.name).into();
-                problems.push(ConfigError::Invalid { file, message });
-            }
-            Ok(connector) => drop(own.insert(connector.name.clone(), connector)),
-            Err(problem) => {
-                problems.push(problem);
-                broken.extend(file.file_stem().map(ToOwned::to_owned));
-            }
-        }
-    }
-    // A built-in never stands in for the user's broken replacement, which may be stricter.
-    let wanted = BUILT_IN.iter().filter(|(name, _)| built_ins && !broken.iter().any(|b| b == name));
-    let mut all = Vec::new();
-    for (name, text) in wanted {
-        match own.remove(*name).map_or_else(|| Connector::parse(text, Path::new(name)), Ok) {
-            Ok(connector) => all.push(connector),
-            Err(problem) => problems.push(problem),
-        }
-    }
-    all.into_iter().chain(own.into_values()).map(Arc::new).collect()
 }

@@ -9,7 +9,8 @@ use jiff::tz::TimeZone;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::{ConfigError, Price, read_text};
+use super::file::read_text_if_any;
+use super::{ConfigError, Price, is_name};
 use crate::program::{Allow, Effort, Lane, Reasoning};
 use crate::route::Window;
 
@@ -20,25 +21,21 @@ pub fn settings_file(home: &Path) -> PathBuf {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    theme: Option<String>,
-    keys: BTreeMap<String, Keys>,
-    mouse: Option<bool>,
-    notify: Option<String>,
+    pub theme: Option<String>,
+    /// For each action's name, the keys that replace its usual ones.
+    #[serde(deserialize_with = "keys")]
+    pub keys: BTreeMap<String, Vec<String>>,
+    pub mouse: Option<bool>,
+    /// A shell line to run when a run ends or needs the user.
+    pub notify: Option<String>,
     pub(super) depth_limit: Option<u32>,
-    pub discover_accounts: Option<bool>,
+    pub(super) discover_accounts: Option<bool>,
     /// The level for each effort, on every pool.
     pub reasoning: BTreeMap<Effort, Reasoning>,
     pub pools: BTreeMap<String, PoolSettings>,
     /// By model id or pattern, or by pool for a CLI that doesn't name its model.
     pub prices: BTreeMap<String, Price>,
     pub projects: BTreeMap<String, Project>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "expected a key or a list of keys")]
-enum Keys {
-    One(String),
-    Many(Vec<String>),
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -103,17 +100,13 @@ impl Project {
 }
 
 impl Settings {
-    /// A missing file means the defaults.
+    /// A missing file means the defaults. This reads no connector and searches no PATH.
     pub fn load(home: &Path) -> Result<Self, ConfigError> {
         let file = settings_file(home);
-        match read_text(&file) {
-            Ok(text) => Self::parse(&text, &file),
-            Err(error) if error.is_not_found() => Ok(Self::default()),
-            Err(error) => Err(error.into()),
-        }
+        Self::parse(&read_text_if_any(&file)?, &file)
     }
 
-    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+    pub(super) fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
         let settings: Self = toml::from_str(text).map_err(|error| {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             ConfigError::Syntax {
@@ -123,71 +116,49 @@ impl Settings {
                 message: error.message().into(),
             }
         })?;
-        match settings.fault() {
-            Some(fault) => Err(ConfigError::Invalid { file: file.into(), message: fault.into() }),
-            None => Ok(settings),
+        settings.check().map(|()| settings).map_err(|why| ConfigError::invalid(file, why))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        for (name, pool) in &self.pools {
+            let refuse = |why| Err(format!("[pools.\"{name}\"]: {why}"));
+            if !name.split(':').all(is_name) {
+                return refuse(
+                    "a name has letters, digits, `-`, `_` and `.`, with `:` before an account",
+                );
+            }
+            if pool.used_pct.or(pool.included_usd).is_some() && pool.resets_at.is_none() {
+                return refuse("`used_pct` and `included_usd` need `resets_at`");
+            }
         }
-    }
-
-    fn fault(&self) -> Option<String> {
-        let pool = self.pools.iter().find_map(|(name, pool)| {
-            let declared = pool.used_pct.or(pool.included_usd).is_some();
-            let why = if !name.split(':').all(super::is_name) {
-                "a name has letters, digits, `-`, `_` and `.`, with `:` before an account"
-            } else if declared && pool.resets_at.is_none() {
-                "`used_pct` and `included_usd` need `resets_at`"
-            } else {
-                return None;
-            };
-            Some(format!("[pools.\"{name}\"]: {why}"))
-        });
         // A relative path would grant its permissions wherever Bullswarm is started.
-        let relative = self.projects.keys().find(|root| !root.starts_with(['/', '~']));
-        pool.or(
-            relative.map(|root| format!("[projects.\"{root}\"]: the path must start with / or ~"))
-        )
-    }
-}
-
-/// The dashboard's settings. Loading them reads no connector and searches no PATH.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Preferences {
-    pub theme: Option<String>,
-    /// For each action's name, the keys that replace its usual ones.
-    pub keys: BTreeMap<String, Vec<String>>,
-    pub mouse: Option<bool>,
-    /// A shell line to run when a run ends or needs the user.
-    pub notify: Option<String>,
-}
-
-impl Preferences {
-    pub fn load(home: &Path) -> Result<Self, ConfigError> {
-        Ok(Settings::load(home)?.preferences())
-    }
-}
-
-impl Settings {
-    pub fn preferences(&self) -> Preferences {
-        let keys = self.keys.clone().into_iter().map(|(action, keys)| match keys {
-            Keys::One(key) => (action, vec![key]),
-            Keys::Many(keys) => (action, keys),
-        });
-        let (theme, notify) = (self.theme.clone(), self.notify.clone());
-        Preferences { theme, keys: keys.collect(), mouse: self.mouse, notify }
+        match self.projects.keys().find(|root| !root.starts_with(['/', '~'])) {
+            Some(root) => Err(format!("[projects.\"{root}\"]: the path must start with / or ~")),
+            None => Ok(()),
+        }
     }
 }
 
 /// A date and time, in the local zone unless it has an offset.
 pub fn parse_moment(text: &str) -> Result<Timestamp, String> {
-    let local = |_| {
-        Ok(text
-            .parse::<jiff::civil::DateTime>()?
-            .to_zoned_datetime(TimeZone::system())?
-            .timestamp())
-    };
+    let local = |_| TimeZone::system().to_zoned_datetime(text.parse()?).map(|it| it.timestamp());
     text.parse().or_else(local).map_err(|_: jiff::Error| {
         format!("`{text}` is not a time such as 2027-01-09T07:00 or 2027-01-09T07:00Z")
     })
+}
+
+fn keys<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a key or a list of keys")]
+    enum Keys {
+        One(String),
+        Many(Vec<String>),
+    }
+    let listed = |(action, keys)| match keys {
+        Keys::One(key) => (action, vec![key]),
+        Keys::Many(keys) => (action, keys),
+    };
+    Ok(BTreeMap::<String, Keys>::deserialize(input)?.into_iter().map(listed).collect())
 }
 
 fn moment<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {

@@ -36,10 +36,9 @@ fn the_built_in_data_loads() {
     let config = load(&machine(&[], &[])).unwrap();
     let names: Vec<&str> = config.connectors.iter().map(|one| one.name.as_str()).collect();
     assert_eq!(names, BUILT_IN.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    assert!(!Connector::default().error_rules().is_empty());
     assert!(config.problems.is_empty() && config.accounts.is_empty());
-    assert!(
-        SHARED.event_stream.is_some() && config.price(Some("openai/gpt-6-sol"), "any").is_some()
-    );
+    assert!(config.price(Some("openai/gpt-6-sol"), "any").is_some());
 }
 
 #[test]

@@ -172,7 +172,7 @@ fn own_edits(
     }
     let mut edits = BTreeSet::new();
     for ((from, to), paths) in gaps {
-        let changes = workspace.changes(from, to, Credit::Only(&paths))?;
+        let changes = workspace.store.changes(from, to, Credit::Only(&paths))?;
         edits.extend(changes.files.into_iter().map(|file| file.path));
     }
     Ok(edits)

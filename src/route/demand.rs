@@ -66,7 +66,7 @@ impl Demand {
             _ if self.barred_providers.contains(&pool.provider) => {
                 "did work that this step must be independent of".into()
             }
-            _ => return self.barred_pools.get(&pool.name).cloned(),
+            _ => return None,
         })
     }
 

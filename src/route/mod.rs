@@ -14,7 +14,7 @@ pub use demand::Demand;
 pub use meter::{Meter, Window};
 pub use outlook::Outlook;
 pub use pick::{NoPool, pick};
-pub use pool::{Block, Flight, Hold, Pool, Rest, Rung, glob_matches};
+pub use pool::{Block, Flight, Hold, Pool, Rest, Rung, glob_matches, provider_of};
 
 use jiff::Timestamp;
 

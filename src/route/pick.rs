@@ -31,10 +31,11 @@ impl Seen<'_> {
 }
 
 pub fn pick(pools: &[Pool], demand: &Demand, now: Timestamp) -> Result<Pick, NoPool> {
+    let barred = |pool: &Pool| demand.barred_pools.get(&pool.name).cloned().map(Block::Barred);
     let see = |pool| Seen {
         pool,
         unfit: demand.unfit(pool, pools),
-        block: pool.block_for(demand.model_on(pool), now),
+        block: barred(pool).or_else(|| pool.block_for(demand.model_on(pool), now)),
         outlook: Outlook::of(pool, demand.minutes(), now),
     };
     let all: Vec<Seen> = pools.iter().map(see).collect();
@@ -70,35 +71,38 @@ pub fn pick(pools: &[Pool], demand: &Demand, now: Timestamp) -> Result<Pick, NoP
     })
 }
 
+/// What a pool has to be, and the words for one that is.
+type Preference = (fn(&Seen, &Demand) -> bool, &'static str);
+
+const PREFERENCES: [Preference; 8] = [
+    (|it, asks| asks.prefer.as_ref() == Some(&it.pool.name), "ran this step's last attempt"),
+    (|it, asks| !asks.tried.contains(&it.pool.name), "has not failed this step yet"),
+    (|it, _| !it.pool.doubted, "has had no trouble signing in"),
+    (|it, _| !it.outlook.draining, "is not about to run out, as the others are"),
+    (|it, _| !it.outlook.gated, "has room for the step in its five-hour window"),
+    (
+        |it, asks| !asks.disfavoured_providers.contains(&it.pool.provider),
+        "did not write the work under review",
+    ),
+    (|it, _| it.pool.free, "costs nothing"),
+    (|it, _| it.outlook.urgency.is_some(), "has spare quota that expires soon"),
+];
+/// Counts only while such a pool has quota to spare.
+const RELIEF: Preference = (|it, _| !it.outlook.near_limit, "is not near its five-hour limit");
+
 /// Applies each preference that leaves a pool, and returns the last one that made a difference.
 fn narrow(open: &mut Vec<&Seen>, demand: &Demand) -> Option<&'static str> {
-    let mut reason = None;
-    let mut prefer = |open: &mut Vec<&Seen>, why, wanted: &dyn Fn(&Seen) -> bool| {
-        if (1..open.len()).contains(&open.iter().filter(|seen| wanted(seen)).count()) {
-            open.retain(|seen| wanted(seen));
-            reason = Some(why);
-        }
+    let apply = |open: &mut Vec<&Seen>, (holds, why): Preference| {
+        let narrows = (1..open.len()).contains(&open.iter().filter(|it| holds(it, demand)).count());
+        open.retain(|it| !narrows || holds(it, demand));
+        narrows.then_some(why)
     };
-    prefer(open, "ran this step's last attempt", &|seen| {
-        demand.prefer.as_ref() == Some(&seen.pool.name)
-    });
-    prefer(open, "has not failed this step yet", &|seen| !demand.tried.contains(&seen.pool.name));
-    prefer(open, "has had no trouble signing in", &|seen| !seen.pool.doubted);
-    prefer(open, "is not about to run out, as the others are", &|seen| !seen.outlook.draining);
-    prefer(open, "has room for the step in its five-hour window", &|seen| !seen.outlook.gated);
-    prefer(open, "did not write the work under review", &|seen| {
-        !demand.disfavoured_providers.contains(&seen.pool.provider)
-    });
-    prefer(open, "costs nothing", &|seen| seen.pool.free);
-    prefer(open, "has spare quota that expires soon", &|seen| seen.outlook.urgency.is_some());
+    let reason = PREFERENCES.into_iter().fold(None, |last, next| apply(open, next).or(last));
     // A pool without a meter is not behind its pace, so it can relieve one that is near its limit.
-    let relieves = |seen: &&Seen| {
-        !seen.outlook.near_limit && seen.outlook.pace.is_none_or(|_| seen.outlook.surplus > 0.0)
+    let relieves = |it: &&Seen| {
+        !it.outlook.near_limit && (it.outlook.pace.is_none() || it.outlook.surplus > 0.0)
     };
-    if open.iter().any(relieves) {
-        prefer(open, "is not near its five-hour limit", &|seen| !seen.outlook.near_limit);
-    }
-    reason
+    if open.iter().any(relieves) { apply(open, RELIEF).or(reason) } else { reason }
 }
 
 fn reasons<'a>(seen: impl Iterator<Item = &'a Seen<'a>>) -> String {

@@ -90,10 +90,22 @@ impl Flight {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     Resting(Rest),
-    ModelSpent { model: String, until: Timestamp },
-    Spent { window: Window, until: Timestamp },
-    Reserved { window: Window, pct: f64, until: Timestamp },
+    ModelSpent {
+        model: String,
+        until: Timestamp,
+    },
+    Spent {
+        window: Window,
+        until: Timestamp,
+    },
+    Reserved {
+        window: Window,
+        pct: f64,
+        until: Timestamp,
+    },
     Held(Hold),
+    /// It must not work in this workspace, for this reason.
+    Barred(String),
     Probing,
     Full(usize),
 }
@@ -106,7 +118,7 @@ impl Block {
             | Self::Spent { until, .. }
             | Self::Reserved { until, .. } => Some(*until),
             Self::Held(hold) => hold.until,
-            Self::Probing | Self::Full(_) => None,
+            Self::Barred(_) | Self::Probing | Self::Full(_) => None,
         }
     }
 
@@ -114,7 +126,7 @@ impl Block {
         match self {
             Self::Resting(rest) => rest.kind != FailureKind::Auth,
             Self::ModelSpent { .. } | Self::Spent { .. } | Self::Reserved { .. } => true,
-            Self::Held(_) | Self::Probing | Self::Full(_) => false,
+            Self::Held(_) | Self::Barred(_) | Self::Probing | Self::Full(_) => false,
         }
     }
 
@@ -140,6 +152,7 @@ impl Block {
                 format!("is down to its reserve, {pct}% of the {window} window")
             }
             Self::Held(_) => "is on hold".into(),
+            Self::Barred(why) => why.clone(),
             Self::Probing => "just came back, and one step is trying it".into(),
             Self::Full(limit) => format!("is at its limit of {limit} at a time"),
         }
@@ -147,11 +160,11 @@ impl Block {
 }
 
 impl Pool {
-    /// A pool that takes every lane. Its provider is the part of `name` before any colon.
+    /// A pool that takes every lane.
     pub fn new(name: &str) -> Self {
         Self {
             name: name.into(),
-            provider: name.split(':').next().unwrap_or(name).into(),
+            provider: provider_of(name).into(),
             lanes: vec![Lane::Analyze, Lane::Build, Lane::Chore],
             ..Self::default()
         }
@@ -216,6 +229,11 @@ impl Pool {
         self.models.iter().any(|pattern| glob_matches(pattern, model))
             || self.rungs.values().any(|rung| rung.model.as_deref() == Some(model))
     }
+}
+
+/// The part of a pool's name before any colon.
+pub fn provider_of(pool: &str) -> &str {
+    pool.split(':').next().unwrap_or(pool)
 }
 
 /// Matches a whole name, where `*` stands for any characters.

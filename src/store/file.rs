@@ -1,7 +1,7 @@
 //! File work that several parts of the home need.
 
 use std::fs::{DirBuilder, File};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -15,13 +15,20 @@ pub fn read_end(path: &Path, bytes: u64) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&end).into_owned())
 }
 
-/// Replaces a file at once, so that no reader sees half of it.
+/// Replaces a file at once: no reader sees half of it, a full disk loses nothing, and no link is
+/// followed. It is private unless `fill` says otherwise.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    fill(draft.as_file_mut())?;
+    draft.persist(path).map(drop).map_err(io::Error::from)
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    let mut draft = BufWriter::with_capacity(64 << 10, draft);
-    serde_json::to_writer(&mut draft, value)?;
-    draft.into_inner()?.persist(path)?;
-    Ok(())
+    replace(path, |file| {
+        let mut file = BufWriter::with_capacity(64 << 10, file);
+        serde_json::to_writer(&mut file, value)?;
+        file.flush()
+    })
 }
 
 /// Creates a directory and its parents, for this user's eyes only.

@@ -28,7 +28,7 @@ use self::keys::{Keymap, KeysError};
 use self::theme::{Depth, Theme, ThemeError};
 use self::ui::Look;
 use crate::catalog::Scope;
-use crate::config::{ConfigError, Preferences};
+use crate::config::{self, ConfigError};
 use crate::program::Id;
 use crate::store::Home;
 use crate::view::{Commands, Glyphs};
@@ -62,18 +62,18 @@ pub struct Dashboard {
 
 impl Dashboard {
     pub fn new(home: &Home, commands: Commands, options: Options) -> Result<Self, SetupError> {
-        let preferences = Preferences::load(home.path())?;
-        let theme = options.theme.as_deref().or(preferences.theme.as_deref()).unwrap_or("default");
+        let settings = config::Settings::load(home.path())?;
+        let theme = options.theme.as_deref().or(settings.theme.as_deref()).unwrap_or("default");
         let depth = Depth::detect(|name| std::env::var(name).ok());
         let look = Look {
             theme: Theme::load(theme, &home.path().join("themes"), depth)?,
             glyphs: Glyphs::from_env(),
-            keymap: Keymap::new(&preferences.keys)?,
+            keymap: Keymap::new(&settings.keys)?,
             zone: TimeZone::system(),
             commands: commands.clone(),
             read_only: options.read_only,
         };
-        let app = App::new(look, options.run, options.at, preferences.mouse.unwrap_or(true));
+        let app = App::new(look, options.run, options.at, settings.mouse.unwrap_or(true));
         Ok(Self { home: home.clone(), commands, app })
     }
 

@@ -144,7 +144,7 @@ fn status(pool: &Pool, block: Option<&Block>, outlook: &Outlook) -> (PoolStatus,
                     PoolStatus::Resting
                 }
                 Block::Reserved { .. } => PoolStatus::Reserved,
-                Block::Held(_) => PoolStatus::Held,
+                Block::Held(_) | Block::Barred(_) => PoolStatus::Held,
                 Block::Probing | Block::Full(_) => PoolStatus::Busy,
             };
             return (status, block.describe().trim_start_matches("is ").into());

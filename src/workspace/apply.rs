@@ -1,18 +1,18 @@
 //! Writes differences into a tree: the one place where a user's files are replaced or deleted.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::objects::Hash;
 use super::scan::read;
 use super::stamps::version;
 use super::tree::{Difference, Entry, Kind};
 use super::{Result, Workspace, cannot};
+use crate::store::file::replace;
 
 impl Workspace {
     /// Turns each `old` into its `new`. A file that the store has no copy of comes from `source`.
@@ -26,12 +26,12 @@ impl Workspace {
         }
         let mut left = Vec::new();
         for Difference { path, old, new } in differences.iter().rev() {
-            let Some(old) = old.filter(|old| new.is_none_or(|new| is_dir(new) != is_dir(*old)))
+            let Some(old) = old.filter(|old| new.is_none_or(|new| new.is_dir() != old.is_dir()))
             else {
                 continue;
             };
             let full = self.root.join(path);
-            if is_dir(old) {
+            if old.is_dir() {
                 // It stays while it holds anything that wasn't saved.
                 let _ = fs::remove_dir(&full);
             } else if holds(&full, old) {
@@ -41,11 +41,11 @@ impl Workspace {
             }
         }
         let mut obstacle: Option<&Path> = None;
-        for difference @ Difference { path, new, .. } in differences {
+        for Difference { path, old, new } in differences {
             let Some(new) = *new else { continue };
             if obstacle.is_some_and(|dir| path.starts_with(dir)) {
-                left.extend((!is_dir(new)).then(|| path.clone()));
-            } else if !self.create(difference, new, source)? {
+                left.extend((!new.is_dir()).then(|| path.clone()));
+            } else if !self.create(path, *old, new, source)? {
                 left.push(path.clone());
                 obstacle = Some(path);
             }
@@ -53,7 +53,7 @@ impl Workspace {
         // Last, as a directory may be one that can't be written in.
         for Difference { path, old, new } in differences.iter().rev() {
             if let Some(new) =
-                new.filter(|new| is_dir(*new) && old.is_none_or(|it| it.mode != new.mode))
+                new.filter(|new| new.is_dir() && old.is_none_or(|it| it.mode != new.mode))
                 && !left.iter().any(|kept| path.starts_with(kept))
             {
                 let full = self.root.join(path);
@@ -65,11 +65,11 @@ impl Workspace {
     }
 
     /// Returns false when something else is in its place.
-    fn create(&self, difference: &Difference, new: Entry, source: &Path) -> Result<bool> {
-        let path = self.root.join(&difference.path);
+    fn create(&self, name: &Path, old: Option<Entry>, new: Entry, source: &Path) -> Result<bool> {
+        let path = self.root.join(name);
         match path.symlink_metadata() {
-            Ok(found) if is_dir(new) => return Ok(found.is_dir()),
-            Ok(_) if !difference.old.is_some_and(|old| holds(&path, old)) => return Ok(false),
+            Ok(found) if new.is_dir() => return Ok(found.is_dir()),
+            Ok(_) if !old.is_some_and(|old| holds(&path, old)) => return Ok(false),
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(cannot("read", &path)(error));
             }
@@ -77,23 +77,17 @@ impl Workspace {
         }
         let written = match new.kind {
             Kind::Dir => fs::create_dir(&path),
-            Kind::Link => {
-                link(Path::new(std::ffi::OsStr::from_bytes(&self.store.get(new.hash)?)), &path)
-            }
+            Kind::Link => link(OsStr::from_bytes(&self.store.get(new.hash)?).as_ref(), &path),
             Kind::File => {
                 let bytes = self.store.get(new.hash)?;
-                replace(&path, permissions(new), |file| file.write_all(&bytes))
+                replace(&path, |file| {
+                    file.write_all(&bytes).and(file.set_permissions(permissions(new)))
+                })
             }
-            Kind::Unsaved | Kind::Ignored | Kind::Unseen => {
-                copy(&source.join(&difference.path), &path)
-            }
+            Kind::Unsaved | Kind::Ignored | Kind::Unseen => copy(&source.join(name), &path),
         };
         written.map(|()| true).map_err(cannot("write", &path))
     }
-}
-
-fn is_dir(entry: Entry) -> bool {
-    entry.kind == Kind::Dir
 }
 
 fn permissions(entry: Entry) -> Permissions {
@@ -109,18 +103,6 @@ fn holds(path: &Path, entry: Entry) -> bool {
     } else {
         version(&file) == entry.hash
     }
-}
-
-/// Renames a finished draft into place: a full disk loses nothing, and no link is followed.
-fn replace(
-    path: &Path,
-    mode: Permissions,
-    fill: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    fill(draft.as_file_mut())?;
-    draft.as_file().set_permissions(mode)?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error)
 }
 
 fn link(target: &Path, path: &Path) -> io::Result<()> {
@@ -139,7 +121,10 @@ pub(super) fn copy(from: &Path, to: &Path) -> io::Result<()> {
     } else if found.is_symlink() {
         link(&fs::read_link(from)?, to)
     } else if found.is_file() {
-        replace(to, found.permissions(), |file| io::copy(&mut File::open(from)?, file).map(drop))
+        replace(to, |file| {
+            io::copy(&mut File::open(from)?, file)?;
+            file.set_permissions(found.permissions())
+        })
     } else {
         Ok(())
     }

@@ -20,7 +20,7 @@ pub enum Credit<'a> {
 }
 
 impl<'a> Credit<'a> {
-    pub(super) fn test(self) -> impl Fn(&Path) -> bool + 'a {
+    fn test(self) -> impl Fn(&Path) -> bool + 'a {
         let only: Option<HashSet<_>> = match self {
             Self::All => None,
             Self::Only(paths) => Some(paths.iter().map(Path::new).collect()),
@@ -30,19 +30,14 @@ impl<'a> Credit<'a> {
 }
 
 impl SavePoints {
-    pub fn changes(
-        &self,
-        before: &SavePoint,
-        after: &SavePoint,
-        credit: Credit,
-    ) -> Result<Changes> {
+    pub fn changes(&self, before: &SavePoint, after: &SavePoint, mine: Credit) -> Result<Changes> {
         if before == after {
             return Ok(Changes::default());
         }
         let (before, after) = (self.snapshot(before)?, self.snapshot(after)?);
-        let committed = before.head != after.head && matches!(credit, Credit::All);
+        let committed = before.head != after.head && matches!(mine, Credit::All);
         let mut changes = Changes { committed, skipped: after.skipped, ..Changes::default() };
-        let is_credited = credit.test();
+        let is_credited = mine.test();
         for difference in self.compare(before.tree, after.tree)? {
             let Some(change) = self.file_change(&difference) else { continue };
             let credited = is_credited(&difference.path);
@@ -56,13 +51,12 @@ impl SavePoints {
         let [removed, added] =
             self.texts(sides).map_or([0, 0], |[old, new]| LineDiff::of(&old, &new).counts());
         let unsaved = sides.iter().flatten().any(|entry| !entry.has_content());
-        Some(FileChange {
-            path: shown(&difference.path),
-            kind: change_kind(sides),
-            added,
-            removed,
-            unsaved,
-        })
+        let kind = match sides {
+            [None, _] => ChangeKind::Added,
+            [_, None] => ChangeKind::Deleted,
+            _ => ChangeKind::Modified,
+        };
+        Some(FileChange { path: shown(&difference.path), kind, added, removed, unsaved })
     }
 
     /// A diff in git's format. It holds the files' own text, so clean it before showing it.
@@ -112,19 +106,9 @@ impl SavePoints {
         let [old, new] = sides.map(|side| {
             let Some(entry) = side else { return Some(String::new()) };
             let bytes = self.get(entry.has_content().then_some(entry.hash)?).ok()?;
-            memchr::memchr(0, &bytes)
-                .is_none()
-                .then(|| String::from_utf8_lossy(&bytes).into_owned())
+            (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
         });
         Some([old?, new?])
-    }
-}
-
-fn change_kind(sides: [Option<Entry>; 2]) -> ChangeKind {
-    match sides {
-        [None, _] => ChangeKind::Added,
-        [_, None] => ChangeKind::Deleted,
-        _ => ChangeKind::Modified,
     }
 }
 

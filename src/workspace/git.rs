@@ -1,5 +1,6 @@
 //! The git repository around a workspace, when there is one.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,11 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// The one whose working tree begins exactly at `top`.
+    pub(super) fn at(top: &Path) -> Option<Self> {
+        Self::around(top).filter(|repository| repository.top == top)
+    }
+
     pub fn around(dir: &Path) -> Option<Self> {
         dir.ancestors().find_map(|top| {
             let dot_git = top.join(".git");
@@ -35,7 +41,7 @@ impl Repository {
             None => Some(head),
             // What a repository with its refs in a reftable keeps there.
             Some("refs/heads/.invalid") => {
-                git_line(&self.top, ["rev-parse", "--verify", "HEAD"]).ok()
+                git_line(&self.top, &["rev-parse", "--verify", "HEAD"]).ok()
             }
             Some(name) => line(&self.common_dir.join(name)).or_else(|| {
                 let packed = fs::read_to_string(self.common_dir.join("packed-refs")).ok()?;
@@ -48,8 +54,19 @@ impl Repository {
     /// Adds a worktree at `HEAD`. Parallel additions trip over each other, so they take turns.
     pub fn add_worktree(&self, dir: &Path, options: &[&str]) -> Result<()> {
         let _turn = lock_dir(&self.common_dir)?;
-        let args = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
-        git(&self.top, args.chain([dir.as_os_str(), "HEAD".as_ref()])).map(drop)
+        let words = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
+        git(&self.top, &Vec::from_iter(words.chain([dir.as_os_str(), "HEAD".as_ref()]))).map(drop)
+    }
+
+    /// Removes this worktree. Git refuses one with changes, unless `options` force it.
+    pub(super) fn remove_worktree(&self, options: &[&str]) -> Result<()> {
+        let words = ["worktree", "remove"].iter().chain(options).map(OsStr::new);
+        git(&self.common_dir, &Vec::from_iter(words.chain([self.top.as_os_str()]))).map(drop)
+    }
+
+    /// Where `dir` is in the working tree.
+    pub(super) fn inside(&self, dir: &Path) -> PathBuf {
+        dir.strip_prefix(&self.top).unwrap_or(Path::new("")).to_owned()
     }
 }
 
@@ -58,26 +75,20 @@ fn line(path: &Path) -> Option<String> {
 }
 
 /// Runs git in `dir` and returns what it printed.
-pub(super) fn git<A: AsRef<OsStr>>(
-    dir: &Path,
-    args: impl IntoIterator<Item = A>,
-) -> Result<Vec<u8>> {
+pub(super) fn git(dir: &Path, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
     git_reading(dir, args, Stdio::null())
 }
 
-pub(super) fn git_line<A: AsRef<OsStr>>(
-    dir: &Path,
-    args: impl IntoIterator<Item = A>,
-) -> Result<String> {
+pub(super) fn git_line(dir: &Path, args: &[&str]) -> Result<String> {
     git(dir, args).map(|output| String::from_utf8_lossy(&output).trim_end().to_owned())
 }
 
-pub(super) fn git_reading<A: AsRef<OsStr>>(
-    dir: &Path,
-    args: impl IntoIterator<Item = A>,
-    input: Stdio,
-) -> Result<Vec<u8>> {
-    let args: Vec<_> = args.into_iter().collect();
+/// The paths that git prints with `-z`.
+pub(super) fn git_paths(dir: &Path, args: &[&str]) -> Result<BTreeSet<Vec<u8>>> {
+    Ok(git(dir, args)?.split(|&byte| byte == 0).map(Vec::from).collect())
+}
+
+pub(super) fn git_reading(dir: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     // A worker can write hooks and settings, and what they name would run outside its sandbox.
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
@@ -85,7 +96,7 @@ pub(super) fn git_reading<A: AsRef<OsStr>>(
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
         command.env_remove(name);
     }
-    command.args(["--no-optional-locks", "--literal-pathspecs"]).args(&args);
+    command.args(["--no-optional-locks", "--literal-pathspecs"]).args(args);
     let message = match command.current_dir(dir).stdin(input).output() {
         Ok(output) if output.status.success() => return Ok(output.stdout),
         Ok(output) => Text::line(&String::from_utf8_lossy(&output.stderr), 500),

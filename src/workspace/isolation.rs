@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +15,10 @@ use super::apply::copy;
 use super::git::{Repository, git};
 use super::objects::{Hash, write_whole};
 use super::tree::Kind;
-use super::{Credit, Result, Saved, Workspace, WorkspaceError, cannot, lock_dir};
+use super::{Credit, Result, Saved, Workspace, cannot, lock_dir, refuse};
 use crate::program::{Id, Step};
 use crate::run::SavePoint;
+use crate::store::file::write_json;
 
 /// The trees of one workspace.
 pub struct Trees {
@@ -67,9 +68,7 @@ impl Claim {
     }
 
     pub fn write(&self, top: &Path) -> Result<()> {
-        let file = Self::file(top);
-        write_whole(&file, serde_json::json!(self).to_string().as_bytes())
-            .map_err(cannot("write", &file))
+        write_json(&Self::file(top), self).map_err(cannot("write", &Self::file(top)))
     }
 }
 
@@ -107,15 +106,11 @@ impl Trees {
     pub fn take(&self, run_id: &Id, step: &Step) -> Result<Tree> {
         self.main.watch(step);
         let claim = Claim { run_id: run_id.clone(), step: step.id.clone(), ..Claim::default() };
-        let top = {
-            let _turn = lock_dir(&self.dir)?;
-            let mut number = 1;
-            while Claim::file(&self.dir.join(number.to_string())).exists() {
-                number += 1;
-            }
-            let top = self.dir.join(number.to_string());
-            claim.write(&top).map(|()| top)?
-        };
+        let turn = lock_dir(&self.dir)?;
+        let mut tops = (1..).map(|number: u64| self.dir.join(number.to_string()));
+        let top = tops.find(|top| !Claim::file(top).exists()).unwrap_or_default();
+        claim.write(&top)?;
+        drop(turn);
         self.fill(&top, claim).inspect_err(|_| drop(fs::remove_file(Claim::file(&top))))
     }
 
@@ -123,8 +118,7 @@ impl Trees {
     pub fn at(&self, path: &Path) -> Result<Tree> {
         let top = path.ancestors().find(|top| top.parent() == Some(&self.dir));
         let Some((top, claim)) = top.and_then(|top| Some((top, Claim::read(top)?))) else {
-            let why = format!("the worktree {} is no longer kept", path.display());
-            return Err(WorkspaceError::Refused(why.into()));
+            return refuse(format!("the worktree {} is no longer kept", path.display()));
         };
         self.open(top, claim)
     }
@@ -135,21 +129,23 @@ impl Trees {
     }
 
     fn open(&self, top: &Path, claim: Claim) -> Result<Tree> {
-        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut open = |root: PathBuf, inside: &Path| {
-            let workspace = match opened.get(&root) {
-                Some(known) => Arc::clone(known),
-                None => {
-                    fs::create_dir_all(&root).map_err(cannot("create", &root))?;
-                    open_like(&self.main, &root, inside)?
-                }
-            };
-            self.watch_in(&workspace, inside);
-            opened.insert(root, Arc::clone(&workspace));
-            Ok(workspace)
-        };
-        let whole = open(top.to_owned(), &self.inside)?;
-        Ok(Tree { workspace: open(top.join(&self.inside), Path::new(""))?, whole, claim })
+        let whole = self.workspace_at(top, &self.inside)?;
+        let workspace = self.workspace_at(&top.join(&self.inside), Path::new(""))?;
+        Ok(Tree { workspace, whole, claim })
+    }
+
+    fn workspace_at(&self, root: &Path, inside: &Path) -> Result<Arc<Workspace>> {
+        let mut opened = self.opened();
+        if !opened.contains_key(root) {
+            fs::create_dir_all(root).map_err(cannot("create", root))?;
+            opened.insert(root.into(), open_like(&self.main, root, inside)?);
+        }
+        self.watch_in(&opened[root], inside);
+        Ok(Arc::clone(&opened[root]))
+    }
+
+    fn opened(&self) -> MutexGuard<'_, HashMap<PathBuf, Arc<Workspace>>> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Has `workspace` watch what the run's own does, and returns those paths.
@@ -163,15 +159,11 @@ impl Trees {
     fn fill(&self, top: &Path, claim: Claim) -> Result<Tree> {
         self.check_out(top)?;
         let named = self.watch_in(&self.whole, &self.inside);
-        let origin = {
-            // Not in the middle of a merge.
-            let _turn = lock_dir(&self.dir)?;
-            self.whole.save()?.id
-        };
+        // Not in the middle of a merge.
+        let origin = lock_dir(&self.dir).and_then(|_turn| self.whole.save())?.id;
         let mut tree = self.open(top, claim)?;
         let copy = &tree.whole;
-        let mut differences =
-            copy.store.compare(copy.tree_of(&copy.save()?.id)?, copy.tree_of(&origin)?)?;
+        let mut differences = copy.store.compare(copy.tree_now()?, copy.tree_of(&origin)?)?;
         differences.retain(|it| {
             let is_saved = it.new.is_some_and(|new| new.kind != Kind::Ignored);
             !it.has(Kind::Unseen)
@@ -193,18 +185,15 @@ impl Trees {
         let Some((repository, head)) = repository.and_then(|it| Some((it, it.head()?))) else {
             return Ok(());
         };
-        if Repository::around(top).is_none_or(|own| own.top != top) {
+        if Repository::at(top).is_none() {
             // Made before the repository was, or forgotten by it. Being free, it holds no work.
             let _ = (fs::remove_dir_all(top), fs::remove_file(setup_record(top)));
-            self.opened
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .retain(|root, _| !root.starts_with(top));
+            self.opened().retain(|root, _| !root.starts_with(top));
             repository.add_worktree(top, &["--force", "--detach", "--no-checkout"])?;
         }
         // Not through `HEAD`'s branch: a worker may have switched to one.
-        git(top, ["update-ref", "--no-deref", "HEAD", &head])?;
-        git(top, ["read-tree", "--reset", "HEAD"]).map(drop)
+        git(top, &["update-ref", "--no-deref", "HEAD", &head])?;
+        git(top, &["read-tree", "--reset", "HEAD"]).map(drop)
     }
 
     /// Frees the tree at `path` for reuse. Call it only once the journal has the attempt's end:
@@ -242,7 +231,7 @@ impl Tree {
         let (line, before) =
             (self.claim.setup.take().unwrap_or_default(), self.claim.start.clone());
         self.set_base()?;
-        let changes = self.whole.changes(&before, &self.claim.start, Credit::All)?;
+        let changes = self.whole.store.changes(&before, &self.claim.start, Credit::All)?;
         // Reuse takes back changes to saved files, so then the command must run again.
         if changes.files.iter().all(|file| file.unsaved) {
             let record = setup_record(&self.whole.root);
@@ -265,7 +254,8 @@ impl Tree {
 
     /// Whether there is nothing in it to lose: no changed file, and no commit.
     pub fn is_clean(&self) -> Result<bool> {
-        let changes = self.whole.changes(&self.claim.start, &self.whole.save()?.id, Credit::All)?;
+        let changes =
+            self.whole.store.changes(&self.claim.start, &self.whole.save()?.id, Credit::All)?;
         Ok(changes.files.is_empty() && !changes.committed)
     }
 }
@@ -274,9 +264,8 @@ impl Tree {
 pub(super) fn copy_listed(paths: &[String], from: &Path, to: &Path) -> Result<()> {
     for path in paths.iter().map(Path::new) {
         if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            let why =
-                format!("cannot copy {} to a worktree: it is outside the project", path.display());
-            return Err(WorkspaceError::Refused(why.into()));
+            let path = path.display();
+            return refuse(format!("cannot copy {path} to a worktree: it is outside the project"));
         }
         let (from, to) = (from.join(path), to.join(path));
         // A link is followed, since a relative one would lead nowhere from the worktree.

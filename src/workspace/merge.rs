@@ -17,11 +17,9 @@ impl Trees {
         if claim.merged {
             return Ok(None);
         }
+        let (origin, base) = (user.tree_of(&claim.origin)?, user.tree_of(&claim.start)?);
         let worked =
-            claim.worked.clone().map_or_else(|| tree.whole.save().map(|saved| saved.id), Ok)?;
-        let [origin, base, worked] =
-            [&claim.origin, &claim.start, &worked].map(|id| user.tree_of(id));
-        let (origin, base, worked) = (origin?, base?, worked?);
+            claim.worked.as_ref().map_or_else(|| tree.whole.tree_now(), |id| user.tree_of(id))?;
         let named = step.files.iter().chain(step.deliverable_paths());
         let named: HashSet<_> = named.map(|path| self.inside.join(path)).collect();
 
@@ -30,24 +28,16 @@ impl Trees {
             |it: &mut Difference| it.has(Kind::Ignored) && !named.contains(&it.path);
         let by_products: Vec<_> = work.extract_if(.., is_by_product).collect();
         let files: Vec<_> = work.iter().filter(|it| it.files().is_some()).collect();
-        if files.is_empty()
-            && !by_products.is_empty()
-            && step.deliverable() == Some(DeliverableKind::Files)
-        {
+        let only_by_products = files.is_empty() && !by_products.is_empty();
+        if only_by_products && step.deliverable() == Some(DeliverableKind::Files) {
             let why = "it changed only ignored files, which are merged only when files names them";
-            return Ok(self.failure(
-                FailureKind::NotProduced,
-                why,
-                by_products.iter().map(|it| &it.path),
-            ));
+            let paths = by_products.iter().map(|it| &it.path);
+            return Ok(self.failure(FailureKind::NotProduced, why, paths));
         }
-        let strays = files
-            .iter()
-            .map(|it| &it.path)
-            .filter(|it| !step.files.is_empty() && !named.contains(*it));
-        if let Some(failure) =
-            self.failure(FailureKind::Ownership, "it changed files that are not its own", strays)
-        {
+        let is_stray = |path: &&PathBuf| !step.files.is_empty() && !named.contains(*path);
+        let strays = files.iter().map(|it| &it.path).filter(is_stray);
+        let why = "it changed files that are not its own";
+        if let Some(failure) = self.failure(FailureKind::Ownership, why, strays) {
             return Ok(Some(failure));
         }
 
@@ -56,7 +46,7 @@ impl Trees {
         wanted.extend(work.iter().filter(|it| it.new.is_none()).map(|it| &*it.path));
         let _turn = lock_dir(&self.dir)?;
         self.watch_in(user, &self.inside);
-        let meanwhile = store.compare(origin, user.tree_of(&user.save()?.id)?)?;
+        let meanwhile = store.compare(origin, user.tree_now()?)?;
         let meanwhile: HashMap<_, _> = meanwhile.into_iter().map(|it| (it.path, it.new)).collect();
         let mut edits = store.compare(origin, worked)?;
         // What is already there was merged before a crash, or made alike by both sides.
@@ -92,7 +82,7 @@ fn conflicts(
     meanwhile: &HashMap<PathBuf, Option<Entry>>,
     named: &HashSet<PathBuf>,
 ) -> bool {
-    let is_dir = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.kind == Kind::Dir);
+    let is_dir = |entry: &Option<Entry>| entry.is_some_and(|entry| entry.is_dir());
     match meanwhile.get(&edit.path) {
         // A folder that both sides worked in, or that the writer emptied of what it knew.
         Some(theirs) => {

@@ -25,19 +25,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
 pub use diff::Credit;
 pub use git::Repository;
 pub use isolation::{Tree, Trees};
-use objects::Hash;
 pub use objects::SavePoints;
+use objects::{Hash, Snapshot};
 pub use restore::Restore;
 use rules::Rules;
 use scan::Scanner;
 
 use crate::program::Step;
-use crate::run::{Changes, SavePoint, Text};
+use crate::run::{SavePoint, Text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkspaceError {
@@ -58,6 +56,10 @@ fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Worksp
     move |source| WorkspaceError::Io { action, path: path.to_owned(), source }
 }
 
+fn refuse<T>(why: impl Into<Text>) -> Result<T> {
+    Err(WorkspaceError::Refused(why.into()))
+}
+
 fn shown(path: &Path) -> Text {
     path.to_string_lossy().replace(char::is_control, "?").into()
 }
@@ -74,19 +76,10 @@ pub struct Saved {
     pub skipped: Vec<Text>,
 }
 
-/// The object that a [`SavePoint`] names.
-#[derive(Serialize, Deserialize)]
-struct Snapshot {
-    tree: Hash,
-    /// The commit that was checked out.
-    head: Option<String>,
-    skipped: Vec<Text>,
-}
-
 /// A directory tree and its save points. Saving never writes in the tree or its repository.
 pub struct Workspace {
     root: PathBuf,
-    store: SavePoints,
+    pub store: SavePoints,
     repository: Option<Repository>,
     transient: Vec<String>,
     scanner: Mutex<Scanner>,
@@ -129,21 +122,13 @@ impl Workspace {
         Ok(Saved { id: self.store.put_snapshot(&snapshot)?, skipped: snapshot.skipped })
     }
 
-    pub fn changes(
-        &self,
-        before: &SavePoint,
-        after: &SavePoint,
-        credit: Credit,
-    ) -> Result<Changes> {
-        self.store.changes(before, after, credit)
-    }
-
-    pub fn diff(&self, before: &SavePoint, after: &SavePoint, paths: Credit) -> Result<String> {
-        self.store.diff(before, after, paths)
-    }
-
     fn tree_of(&self, id: &SavePoint) -> Result<Hash> {
         Ok(self.store.snapshot(id)?.tree)
+    }
+
+    /// The tree as it is now, saved.
+    fn tree_now(&self) -> Result<Hash> {
+        self.tree_of(&self.save()?.id)
     }
 
     fn scanner(&self) -> MutexGuard<'_, Scanner> {

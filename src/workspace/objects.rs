@@ -1,16 +1,16 @@
 //! The object store: files named by the hash of their content, shared by every run in the home.
 
 use std::fmt;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
-use super::{Result, Snapshot, WorkspaceError, cannot};
-use crate::run::SavePoint;
+use super::{Result, WorkspaceError, cannot};
+use crate::run::{SavePoint, Text};
+use crate::store::file::{create_private_dir, replace};
 
 pub(super) const HASH_BYTES: usize = 16;
 
@@ -20,10 +20,8 @@ pub(super) struct Hash(pub [u8; HASH_BYTES]);
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(std::array::from_fn({
-            let full = blake3::hash(bytes);
-            move |index| full.as_bytes()[index]
-        }))
+        let full = blake3::hash(bytes);
+        Self(std::array::from_fn(|index| full.as_bytes()[index]))
     }
 
     pub fn parse(hex: &str) -> Result<Self> {
@@ -36,6 +34,15 @@ impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:032x}", u128::from_be_bytes(self.0))
     }
+}
+
+/// The object that a [`SavePoint`] names.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    pub tree: Hash,
+    /// The commit that was checked out.
+    pub head: Option<String>,
+    pub skipped: Vec<Text>,
 }
 
 /// The home's save points. Any number of processes may add to them at once.
@@ -52,7 +59,7 @@ impl SavePoints {
 
     /// For writing: creates the store, and returns a lock that holds off pruning.
     pub(super) fn share(dir: &Path) -> Result<(Self, File)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(cannot("create", dir))?;
+        create_private_dir(dir).map_err(cannot("create", dir))?;
         let lock = File::open(dir).map_err(cannot("open", dir))?;
         lock.lock_shared().map_err(cannot("lock", dir))?;
         Ok((Self { dir: dir.canonicalize().map_err(cannot("open", dir))? }, lock))
@@ -93,11 +100,8 @@ impl SavePoints {
     }
 }
 
-/// Writes a private file that readers see whole or not at all.
+/// Creates the file's directory if need be.
 pub(super) fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let dir = path.parent().unwrap_or(path);
-    let mut draft = NamedTempFile::new_in(dir)
-        .or_else(|_| fs::create_dir_all(dir).and_then(|()| NamedTempFile::new_in(dir)))?;
-    draft.write_all(bytes)?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error)
+    let write = || replace(path, |file| file.write_all(bytes));
+    write().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| write()))
 }

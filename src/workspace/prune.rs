@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::Serialize;
 use strum::Display;
+use walkdir::WalkDir;
 
-use super::git::{Repository, git};
+use super::git::Repository;
 use super::isolation::{Claim, setup_record};
 use super::objects::Hash;
-use super::tree::Kind;
 use super::{Result, SavePoints, branch, cannot, lock_dir};
 use crate::program::Id;
 use crate::run::SavePoint;
@@ -50,11 +50,8 @@ fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// The bytes of the files under `dir`.
 pub fn size_of(dir: &Path) -> u64 {
-    let walk = ignore::WalkBuilder::new(dir).standard_filters(false).build();
-    walk.filter_map(|entry| entry.ok()?.metadata().ok())
-        .filter(|it| it.is_file())
-        .map(|it| it.len())
-        .sum()
+    let entries = WalkDir::new(dir).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+    entries.filter(|it| it.is_file()).map(|it| it.len()).sum()
 }
 
 /// Every worktree in the home's directory of them.
@@ -65,7 +62,7 @@ pub fn worktrees(dir: &Path) -> Vec<Worktree> {
         if name.starts_with("trees-") {
             found.extend(children(&path).filter(|top| top.is_dir()).map(Worktree::isolated));
         } else {
-            let is_committed = own_repository(&path).is_some_and(|it| branch::is_committed(&it));
+            let is_committed = Repository::at(&path).is_some_and(|it| branch::is_committed(&it));
             let state = if is_committed { State::Committed } else { State::Unmerged };
             found.push(Worktree { run_id: Some(name.into()), ..Worktree::new(path, state) });
         }
@@ -74,26 +71,15 @@ pub fn worktrees(dir: &Path) -> Vec<Worktree> {
     found
 }
 
-fn own_repository(top: &Path) -> Option<Repository> {
-    Repository::around(top).filter(|repository| repository.top == top)
-}
-
 impl Worktree {
     fn new(path: PathBuf, state: State) -> Self {
         // Taking a tree writes its index.
-        let index = own_repository(&path).map(|repository| repository.git_dir.join("index"));
+        let index = Repository::at(&path).map(|repository| repository.git_dir.join("index"));
         let times =
             index.iter().chain([&path]).filter_map(|it| it.metadata().ok()?.modified().ok());
         let last_used = times.max().and_then(|at| at.try_into().ok()).unwrap_or_default();
-        Self {
-            bytes: size_of(&path),
-            path,
-            state,
-            run_id: None,
-            step: None,
-            last_used,
-            save_points: Vec::new(),
-        }
+        let (bytes, save_points) = (size_of(&path), Vec::new());
+        Self { path, state, run_id: None, step: None, bytes, last_used, save_points }
     }
 
     fn isolated(top: PathBuf) -> Self {
@@ -108,13 +94,9 @@ impl Worktree {
 
     /// Returns false, and leaves it, when it has unmerged work or was taken since it was listed.
     pub fn remove(&self) -> Result<bool> {
-        let (path, repository) = (&self.path, own_repository(&self.path));
-        let unregister = |repository: Repository, force: &[&str]| {
-            let args = ["worktree", "remove"].iter().chain(force).map(OsStr::new);
-            git(&repository.common_dir, args.chain([path.as_os_str()]))
-        };
-        match (self.state, repository) {
-            (State::Committed, Some(repository)) => unregister(repository, &[]).map(|_| true),
+        let path = &self.path;
+        match (self.state, Repository::at(path)) {
+            (State::Committed, Some(repository)) => repository.remove_worktree(&[])?,
             (State::Free, repository) => {
                 let _turn = lock_dir(path.parent().unwrap_or(path))?;
                 if isolated_state(path) != State::Free {
@@ -122,12 +104,13 @@ impl Worktree {
                 }
                 let _ = (fs::remove_file(setup_record(path)), fs::remove_file(Claim::file(path)));
                 match repository {
-                    Some(repository) => unregister(repository, &["--force"]).map(|_| true),
-                    None => fs::remove_dir_all(path).map(|()| true).map_err(cannot("delete", path)),
+                    Some(repository) => repository.remove_worktree(&["--force"])?,
+                    None => fs::remove_dir_all(path).map_err(cannot("delete", path))?,
                 }
             }
-            _ => Ok(false),
+            _ => return Ok(false),
         }
+        Ok(true)
     }
 }
 
@@ -153,7 +136,7 @@ impl SavePoints {
             if walked.insert(tree) {
                 for entry in self.entries(tree).unwrap_or_default().into_values() {
                     live.insert(entry.hash);
-                    trees.extend((entry.kind == Kind::Dir).then_some(entry.hash));
+                    trees.extend(entry.is_dir().then_some(entry.hash));
                 }
             }
         }

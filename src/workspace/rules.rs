@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::git::{Repository, git};
+use super::git::{Repository, git_paths};
 use super::objects::Hash;
 use super::stamps::stamp;
 
@@ -132,7 +132,7 @@ impl Rules {
     }
 
     pub fn care(&mut self, visit: &Visit) -> Care {
-        if is_among(visit.name, TOOL_FILES) || visit.path.as_os_str() == self.home {
+        if self.is_never_work(visit) {
             return Care::Skip;
         }
         let ignored =
@@ -144,6 +144,10 @@ impl Rules {
         } else {
             Care::Save
         }
+    }
+
+    fn is_never_work(&self, visit: &Visit) -> bool {
+        is_among(visit.name, TOOL_FILES) || visit.path.as_os_str() == self.home
     }
 
     fn is_build_output(&mut self, visit: &Visit, ignored: bool) -> bool {
@@ -160,15 +164,13 @@ impl Rules {
 
     /// Whether git tracks the file, or one in the directory, in spite of its name or `.gitignore`.
     pub fn is_tracked(&mut self, visit: &Visit) -> bool {
-        let Some(repository) = &self.repository else { return false };
-        if is_among(visit.name, TOOL_FILES) || visit.path.as_os_str() == self.home {
-            return false;
-        }
+        let repository = self.repository.as_ref().filter(|_| !self.is_never_work(visit));
+        let Some(repository) = repository else { return false };
         if !self.index.1 {
             let index = fs::metadata(repository.git_dir.join("index")).ok().map(|it| stamp(&it));
             if index != self.index.0 {
-                let listing = git(&self.root, ["ls-files", "-z"]).unwrap_or_default();
-                self.tracked = Paths(listing.split(|&byte| byte == 0).map(Vec::from).collect());
+                self.tracked =
+                    Paths(git_paths(&self.root, &["ls-files", "-z"]).unwrap_or_default());
             }
             self.index = (index, true);
         }
@@ -222,7 +224,7 @@ fn outer_ignores(repository: &Repository, root: &Path) -> Option<Vec<Arc<Gitigno
     let global = Arc::new(GitignoreBuilder::new(top).build_global().0);
     let mut ignores = vec![global, compile(top, &repository.common_dir.join("info/exclude"))];
     let mut dir = top.clone();
-    for name in root.strip_prefix(top).unwrap_or(Path::new("")) {
+    for name in &repository.inside(root) {
         ignores.push(compile(&dir, &dir.join(".gitignore")));
         dir.push(name);
         if is_ignored(&ignores, &dir, true) {

@@ -92,6 +92,9 @@ impl Scanner {
     }
 }
 
+/// `None` for what is gone, or is a sandbox's placeholder.
+type Scanned = Result<Option<Entry>>;
+
 struct Scan<'a, 'b> {
     scanner: &'a mut Scanner,
     lister: Lister<'b>,
@@ -108,10 +111,9 @@ struct Scan<'a, 'b> {
 impl Scan<'_, '_> {
     fn tree(&mut self, path: &mut PathBuf, listing: Listing, inherited: Care) -> Result<Hash> {
         self.entries += listing.len();
-        let has_rules = inherited == Care::Save
-            && listing
-                .iter()
-                .any(|it| it.name == ".gitignore" && it.kind.is_some_and(|it| it.is_file()));
+        let is_rules =
+            |it: &Found| it.name == ".gitignore" && it.kind.is_some_and(|it| it.is_file());
+        let has_rules = inherited == Care::Save && listing.iter().any(is_rules);
         if has_rules {
             self.scanner.rules.enter(path);
         }
@@ -157,7 +159,7 @@ impl Scan<'_, '_> {
         Ok(hash)
     }
 
-    fn folder(&mut self, path: &mut PathBuf, mode: u16, care: Care) -> Result<Option<Entry>> {
+    fn folder(&mut self, path: &mut PathBuf, mode: u16, care: Care) -> Scanned {
         if self.is_past_ignored_limit() {
             return Ok(Some(Entry::UNSEEN));
         }
@@ -183,12 +185,7 @@ impl Scan<'_, '_> {
     }
 
     /// Walks an ignored folder if it is small. In a large one only the `named` files are seen.
-    fn ignored_folder(
-        &mut self,
-        path: &mut PathBuf,
-        mode: u16,
-        named: bool,
-    ) -> Result<Option<Entry>> {
+    fn ignored_folder(&mut self, path: &mut PathBuf, mode: u16, named: bool) -> Scanned {
         if !self.scanner.crowded.contains(path) {
             let before = self.ignored_entries;
             self.ignored_limit = Some(MAX_IGNORED.min(before + MAX_IGNORED_FOLDER));
@@ -209,13 +206,7 @@ impl Scan<'_, '_> {
         self.ignored_limit.is_some_and(|limit| self.ignored_entries > limit)
     }
 
-    fn file(
-        &mut self,
-        path: &Path,
-        file: &Metadata,
-        stamp: Hash,
-        save: bool,
-    ) -> Result<Option<Entry>> {
+    fn file(&mut self, path: &Path, file: &Metadata, stamp: Hash, save: bool) -> Scanned {
         // A real file by a placeholder's name has content, and counts.
         if file.len() == 0 && self.scanner.transient.contains(self.scanner.rules.relative(path)) {
             return Ok(None);

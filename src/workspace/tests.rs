@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::*;
-use crate::run::{ChangeKind, FailureKind};
+use crate::run::{ChangeKind, Changes, FailureKind};
 
 const COMMIT: &str = "git -c user.name=t -c user.email=t@localhost commit -q -m work";
 
@@ -66,7 +66,7 @@ impl Project {
     fn changes(&self, script: &str) -> Changes {
         let before = self.save();
         self.sh(script);
-        self.workspace.changes(&before, &self.save(), Credit::All).unwrap()
+        self.workspace.store.changes(&before, &self.save(), Credit::All).unwrap()
     }
 
     fn changed(&self, script: &str) -> Vec<String> {
@@ -164,7 +164,8 @@ fn a_step_beside_another_gets_only_its_own_files_and_no_commit() {
     project.sh(&format!(
         "printf '1\\n3\\n4\\n' > mine; rm theirs; git add -A; {COMMIT}; git pack-refs --all"
     ));
-    let changes = |credit| project.workspace.changes(&before, &project.save(), credit).unwrap();
+    let changes =
+        |credit| project.workspace.store.changes(&before, &project.save(), credit).unwrap();
     assert!(changes(Credit::All).committed);
     let own = ["mine".into()];
     let Changes { files, unattributed, committed, .. } = changes(Credit::Only(&own));
@@ -301,8 +302,11 @@ fn a_failed_tree_keeps_its_commits_and_its_first_baseline() {
     let retry = trees.at(tree.path()).unwrap();
     assert!(!retry.is_clean().unwrap());
     assert_ne!(trees.take(&"other".into(), &writer(&[])).unwrap().path(), retry.path());
-    let changes =
-        retry.workspace.changes(retry.base(), &retry.measure().unwrap().id, Credit::All).unwrap();
+    let changes = retry
+        .workspace
+        .store
+        .changes(retry.base(), &retry.measure().unwrap().id, Credit::All)
+        .unwrap();
     assert_eq!((changes.files.len(), changes.committed), (2, true));
 }
 
@@ -346,7 +350,7 @@ fn a_branch_gets_each_steps_own_files_and_the_checkout_nothing() {
     let before = workspace.save().unwrap().id;
     sh(&workdir, "echo 2 >> a; git rm -q gone; echo x | tee '[new] é' .env");
     let files =
-        workspace.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap().files;
+        workspace.store.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap().files;
     sh(&workdir, "echo x > theirs; git add theirs");
     assert!(branch::commit(&workdir, &files, "Fix it").unwrap().is_some());
     assert_eq!(branch::commit(&workdir, &files, "Again").unwrap(), None);

@@ -35,6 +35,10 @@ pub(super) struct Entry {
 impl Entry {
     pub const UNSEEN: Self = Self { kind: Kind::Unseen, mode: 0, hash: Hash([0; HASH_BYTES]) };
 
+    pub fn is_dir(&self) -> bool {
+        self.kind == Kind::Dir
+    }
+
     pub fn has_content(&self) -> bool {
         matches!(self.kind, Kind::File | Kind::Link)
     }
@@ -53,10 +57,8 @@ impl Entry {
         let (&hash, rest) = rest.split_first_chunk()?;
         *object = rest;
         let mode = u16::from_le_bytes([low, high]);
-        Some((
-            OsStr::from_bytes(name),
-            Self { kind: Kind::from_repr(kind)?, mode, hash: Hash(hash) },
-        ))
+        let entry = Self { kind: Kind::from_repr(kind)?, mode, hash: Hash(hash) };
+        Some((OsStr::from_bytes(name), entry))
     }
 }
 
@@ -76,7 +78,7 @@ impl Difference {
     /// The old and new file, leaving out directories; `None` when no file is known to differ.
     pub fn files(&self) -> Option<[Option<Entry>; 2]> {
         let sides = [self.old, self.new];
-        let files = sides.map(|side| side.filter(|entry| entry.kind != Kind::Dir));
+        let files = sides.map(|side| side.filter(|entry| !entry.is_dir()));
         (!self.has(Kind::Unseen) && files != [None, None]).then_some(files)
     }
 }
@@ -95,36 +97,29 @@ impl SavePoints {
 
     /// Every difference, in the order of paths: a directory comes before what is in it.
     pub(super) fn compare(&self, old: Hash, new: Hash) -> Result<Vec<Difference>> {
-        let mut found = Vec::new();
-        if old != new {
-            self.compare_dirs(Path::new(""), [Some(old), Some(new)], &mut found)?;
+        if old == new {
+            Ok(Vec::new())
+        } else {
+            self.compare_in(Path::new(""), [Some(old), Some(new)])
         }
-        Ok(found)
     }
 
-    fn compare_dirs(
-        &self,
-        dir: &Path,
-        trees: [Option<Hash>; 2],
-        found: &mut Vec<Difference>,
-    ) -> Result<()> {
+    fn compare_in(&self, dir: &Path, trees: [Option<Hash>; 2]) -> Result<Vec<Difference>> {
         let mut pairs: BTreeMap<OsString, [Option<Entry>; 2]> = BTreeMap::new();
         for (side, tree) in trees.into_iter().enumerate() {
-            for (name, entry) in
-                tree.map(|tree| self.entries(tree)).transpose()?.unwrap_or_default()
-            {
+            for (name, entry) in tree.map_or(Ok(BTreeMap::new()), |tree| self.entries(tree))? {
                 pairs.entry(name).or_default()[side] = Some(entry);
             }
         }
+        let mut found = Vec::new();
         for (name, [old, new]) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
             let path = dir.join(name);
             found.push(Difference { path: path.clone(), old, new });
-            let below =
-                [old, new].map(|side| side.filter(|it| it.kind == Kind::Dir).map(|it| it.hash));
+            let below = [old, new].map(|side| side.filter(Entry::is_dir).map(|it| it.hash));
             if below[0] != below[1] && ![old, new].contains(&Some(Entry::UNSEEN)) {
-                self.compare_dirs(&path, below, found)?;
+                found.append(&mut self.compare_in(&path, below)?);
             }
         }
-        Ok(())
+        Ok(found)
     }
 }

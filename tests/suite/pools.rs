@@ -226,6 +226,10 @@ fn a_file_that_a_cli_would_run_unconfined_keeps_it_out_until_that_content_is_tru
 
     sandbox.write("hooks/deep/start", "false");
     assert!(why().contains("one would load hooks unconfined"), "{}", why());
+    let run = sandbox.finish(json!({"steps": [{"id": "look", "prompt": "Look."}]}), &[]);
+    fs::remove_dir_all(sandbox.project.join("hooks")).unwrap();
+    sandbox.json(&["workflow", "resume", &run]);
+    assert_eq!(sandbox.settle(&run), "completed");
 }
 
 #[test]

@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use super::json::{Json, with_object};
 use super::pipes::{Channel, Lines, MAX_LINE_MIB};
 use super::verdict::{self, Complaint};
-use crate::config::{Connector, ErrorRule, EventStream, Matcher, MeterRule, SHARED};
+use crate::config::{Connector, ErrorRule, EventStream, Matcher, MeterRule};
 use crate::route::{Meter, Window};
-use crate::run::{Action, ActionKind, Text};
+use crate::run::{Action, ActionKind, FailureKind, Text};
 use actions::Actions;
 use reply::Reply;
 pub use tally::Counted;
@@ -42,7 +42,6 @@ pub enum Phase {
 #[derive(Debug, Default)]
 pub struct Decoded {
     pub reply: String,
-    pub model: Option<Text>,
     pub counted: Counted,
     pub meters: Vec<Meter>,
     pub tool_calls: u64,
@@ -149,10 +148,9 @@ impl<'a> Decoder<'a> {
         }
         let Events { connector, actions, reply, tally, seen, .. } = events;
         let rules = connector.event_stream.as_ref().map_or(&[][..], |stream| &stream.usage);
-        let counted = tally.finish(rules);
-        let (tool_calls, denied) = (actions.tool_calls, actions.denied);
-        let model = counted.model.clone().or(seen.model);
-        Decoded { reply: reply.finish(connector), model, counted, tool_calls, denied, ..seen }
+        let Actions { tool_calls, denied, .. } = actions;
+        let (reply, counted) = (reply.finish(connector), tally.finish(rules));
+        Decoded { reply, counted, tool_calls, denied, ..seen }
     }
 }
 
@@ -167,13 +165,8 @@ impl Events<'_> {
         let Some(stream) = &self.connector.event_stream else { return };
         let acted = self.actions.read(stream, event, self.now);
         self.reply.read(&stream.output, event, self.actions.tool_calls);
-        self.tally.read(&stream.usage, event);
+        self.tally.read(stream, event);
         read_meters(&stream.meters, event, self.now, &mut self.seen.meters);
-        if let Some(model) = event.first_text(&stream.model_paths)
-            && self.seen.model.as_deref() != Some(&model)
-        {
-            self.seen.model = Some(Text::line(&model, NOTE_CHARS));
-        }
         for note in stream.notes.iter().filter(|note| event.matches(&note.r#match)) {
             self.note(&note.text);
         }
@@ -185,9 +178,9 @@ impl Events<'_> {
     fn follow_turn(&mut self, stream: &EventStream, event: &Json, acted: bool) {
         let turn = &stream.turn;
         let is = |matcher: &Option<Matcher>| matcher.as_ref().is_some_and(|m| event.matches(m));
-        let errors =
-            stream.errors.as_ref().or_else(|| SHARED.event_stream.as_ref()?.errors.as_ref());
-        if let Some(rule) = errors.into_iter().flatten().find(|rule| event.matches(&rule.r#match)) {
+        if let Some(rule) =
+            self.connector.error_rules().iter().find(|rule| event.matches(&rule.r#match))
+        {
             self.complain(rule, event);
         } else if is(&turn.success) {
             self.seen.succeeded = Some(true);
@@ -235,10 +228,9 @@ impl Events<'_> {
     }
 
     fn note(&mut self, note: &str) {
-        if self.seen.notes.len() < KEPT_NOTES {
-            let note = Some(Text::line(note, NOTE_CHARS));
-            let new = note.filter(|note| !note.is_empty() && !self.seen.notes.contains(note));
-            self.seen.notes.extend(new);
+        let (notes, note) = (&mut self.seen.notes, Text::line(note, NOTE_CHARS));
+        if notes.len() < KEPT_NOTES && !note.is_empty() && !notes.contains(&note) {
+            notes.push(note);
         }
     }
 
@@ -248,7 +240,7 @@ impl Events<'_> {
         }
         let line = Text::from(&line[..line.floor_char_boundary(DIAGNOSTIC_BYTES)]).to_string();
         let watched = self.connector.watch_stderr != Some(false) && self.phase == Phase::Working;
-        if watched && verdict::is_limit_notice(self.connector, &line) {
+        if watched && verdict::notice(self.connector, &line) == Some(FailureKind::Quota) {
             self.phase = Phase::Limited;
         }
         if self.seen.diagnostics.len() == KEPT_DIAGNOSTICS {

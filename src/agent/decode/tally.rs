@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::agent::json::Json;
-use crate::config::{UsageField, UsageMode, UsageRule};
+use crate::config::{EventStream, UsageField, UsageMode, UsageRule};
 use crate::run::{Text, Tokens, known_sum};
 
 const NAME_CHARS: usize = 200;
@@ -21,6 +21,8 @@ pub struct Tally {
     by_rule: Vec<Counters>,
     session: Option<Text>,
     model: Option<Text>,
+    /// From `modelPaths`, which count only when no usage rule names the model.
+    stream_model: Option<Text>,
 }
 
 #[derive(Default)]
@@ -30,36 +32,40 @@ struct Counters {
     latest_id: Option<String>,
 }
 
+impl Counters {
+    fn read(&mut self, rule: &UsageRule, event: &Json) {
+        let id = rule.id_path.as_ref().and_then(|path| event.text(path));
+        let repeats = id.is_some() && id.as_deref() == self.latest_id.as_deref();
+        if rule.mode == UsageMode::Sum && !repeats {
+            for (earlier, latest) in self.fields.values_mut() {
+                *earlier += std::mem::take(latest);
+            }
+            self.latest_id = id.map(String::from);
+        }
+        for (&field, path) in &rule.fields {
+            if let Some(figure) = event.number(&path.0).filter(|&figure| figure >= 0.0) {
+                let (_, latest) = self.fields.entry(field).or_default();
+                *latest = if rule.mode == UsageMode::Max { latest.max(figure) } else { figure };
+            }
+        }
+    }
+}
+
 impl Tally {
-    pub fn read(&mut self, rules: &[UsageRule], event: &Json) {
-        self.by_rule.resize_with(rules.len(), Counters::default);
-        for (rule, counters) in rules.iter().zip(&mut self.by_rule) {
-            if !event.matches(&rule.r#match) {
-                continue;
-            }
-            let id = rule.id_path.as_ref().and_then(|path| event.text(path));
-            if rule.mode == UsageMode::Sum
-                && (id.is_none() || id.as_deref() != counters.latest_id.as_deref())
-            {
-                for (earlier, latest) in counters.fields.values_mut() {
-                    *earlier += std::mem::take(latest);
-                }
-                counters.latest_id = id.map(String::from);
-            }
-            for (&field, path) in &rule.fields {
-                let name = || event.text(path).map(|name| Text::line(&name, NAME_CHARS));
-                match field {
-                    UsageField::SessionId => self.session = name().or(self.session.take()),
-                    UsageField::Model => self.model = name().or(self.model.take()),
-                    _ => {
-                        let Some(figure) = event.number(&path.0).filter(|&n| n >= 0.0) else {
-                            continue;
-                        };
-                        let (_, latest) = counters.fields.entry(field).or_default();
-                        *latest =
-                            if rule.mode == UsageMode::Max { latest.max(figure) } else { figure };
-                    }
-                }
+    pub fn read(&mut self, stream: &EventStream, event: &Json) {
+        if let Some(model) = event.first_text(&stream.model_paths)
+            && self.stream_model.as_deref() != Some(&model)
+        {
+            self.stream_model = Some(Text::line(&model, NAME_CHARS));
+        }
+        self.by_rule.resize_with(stream.usage.len(), Counters::default);
+        for (rule, counters) in stream.usage.iter().zip(&mut self.by_rule) {
+            if event.matches(&rule.r#match) {
+                let name =
+                    |field| Some(Text::line(&event.text(rule.fields.get(&field)?)?, NAME_CHARS));
+                self.session = name(UsageField::SessionId).or(self.session.take());
+                self.model = name(UsageField::Model).or(self.model.take());
+                counters.read(rule, event);
             }
         }
     }
@@ -88,6 +94,6 @@ impl Tally {
             reasoning: count(UsageField::Reasoning),
         };
         let cost_usd = totals.get(&UsageField::CostUsd).copied();
-        Counted { tokens, cost_usd, session: self.session, model: self.model }
+        Counted { tokens, cost_usd, session: self.session, model: self.model.or(self.stream_model) }
     }
 }

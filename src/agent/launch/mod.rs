@@ -9,16 +9,15 @@ mod trust;
 use std::collections::BTreeMap;
 use std::env::consts::OS;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 
-use serde_json::Value;
 use tokio::process::Command;
 
 use super::{Job, process};
 use crate::config::{Account, Condition, Config, Grant};
 use crate::program::Lane;
-use scratch::Scratch;
+pub use scratch::Scratch;
 use template::Template;
 pub use territory::Strays;
 pub use trust::in_workspace;
@@ -60,91 +59,52 @@ pub fn command(
     let mut command = process::command(&program, cwd);
     let connector = &account.connector;
     let keys = connector.api_key_env.iter().filter(|_| !with_key);
-    let further = connector.accounts.iter().filter(|_| account.name != connector.name);
-    for name in connector.unset_env.iter().chain(keys).chain(further.flat_map(|one| &one.unset_env))
-    {
+    let main_sign_in = connector.accounts.iter().flat_map(|dirs| &dirs.unset_env);
+    let main_sign_in = main_sign_in.filter(|_| !account.is_main());
+    for name in connector.unset_env.iter().chain(keys).chain(main_sign_in) {
         command.env_remove(name);
     }
     command.args(args).envs(&account.env).stdout(Stdio::piped()).stderr(Stdio::piped());
     Ok(command)
 }
 
-pub struct Launch {
+pub struct Launch<'a> {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub confinement: String,
-    by_stdin: bool,
-    /// Goes before the task.
-    instructions: String,
-    /// Set when the connector names a file of ours outside the run's directory.
-    scratch: Option<PathBuf>,
-    copies_inputs: bool,
-    /// Build directories that a sandbox can only open once they exist.
-    outputs: Vec<PathBuf>,
-    /// Set when the sandbox protects only the top-level entries that exist now.
-    pub strays: Option<Strays>,
+    grants: Vec<&'a Grant>,
+    /// Knows which placeholders the command line uses, and so what must exist for it.
+    template: Template<'a>,
 }
 
-impl Launch {
-    pub fn plan(config: &Config, account: &Account, job: &Job) -> io::Result<Self> {
-        let connector = &account.connector;
+impl<'a> Launch<'a> {
+    pub fn plan(config: &'a Config, account: &'a Account, job: &'a Job) -> io::Result<Self> {
         // The pick has asked too, but a worktree or a step beside this one may hold more.
         if let Some(why) = trust::objection(config, account, job) {
             return Err(io::Error::other(format!("{} {why}", account.name)));
         }
-        let grants = grants(config, account, job);
-        let mut template = Template::new(config, job);
-        let unconfined = grants.iter().flat_map(|grant| grant.unconfined.keys().cloned());
-        template.carried.insert("unconfined".into(), unconfined.collect());
-        for (name, carry) in grants.iter().flat_map(|grant| &grant.carry) {
-            template
-                .carried
-                .insert(name.clone(), project::rules(&config.machine, &job.cwd, carry)?);
-        }
-        let mut settings = Value::Null;
-        for grant in &grants {
-            merge(&mut settings, template.json(&grant.settings));
-        }
-        template.settings = settings;
-
+        let (connector, grants) = (&account.connector, grants(config, account, job));
+        let template = Template::new(config, job, &grants)?;
         let mut argv = template.words(&connector.spawn.cmd);
-        if let Some((flag, model)) =
-            connector.model_selection.flag.as_ref().zip(job.pick.model.as_ref())
-        {
+        if let (Some(flag), Some(model)) = (&connector.model_selection.flag, &job.pick.model) {
             set_flag(&mut argv, flag, model);
         }
-        if let Some(level) = job.pick.reasoning.applied {
-            match &connector.reasoning.flag {
-                Some(flag) => set_flag(&mut argv, flag, &level.to_string()),
-                None => argv.extend(template.words(&connector.reasoning.args)),
-            }
+        match (job.pick.reasoning.applied, &connector.reasoning.flag) {
+            (Some(level), Some(flag)) => set_flag(&mut argv, flag, &level.to_string()),
+            (Some(_), None) => argv.extend(template.words(&connector.reasoning.args)),
+            (None, _) => {}
         }
         argv.extend(connector.event_stream.iter().flat_map(|stream| template.words(&stream.args)));
         argv.extend(grants.iter().flat_map(|grant| template.words(&grant.args)));
         let variables = grants.iter().flat_map(|grant| &grant.env);
         let env = variables.map(|(name, value)| (name.clone(), template.expand(value).join(" ")));
-        let unread: Vec<_> = grants.iter().flat_map(|grant| &grant.instructions).collect();
-        Ok(Self {
-            argv,
-            instructions: project::instructions(&job.cwd, &unread),
-            env: env.collect(),
-            confinement: describe(&grants),
-            by_stdin: !template.used("taskFile"),
-            copies_inputs: template.used("inputs"),
-            outputs: template.outputs(),
-            strays: template.used("source").then(|| Strays::new(&job.cwd, template.open())),
-            scratch: template.scratch.take(),
-        })
+        Ok(Self { argv, env: env.collect(), confinement: describe(&grants), grants, template })
     }
 
-    /// Creates what the command line names. It is removed again when the result is dropped.
-    pub fn prepare(&self, job: &Job) -> io::Result<Scratch> {
-        Scratch::create(self, job)
-    }
-
-    /// What the CLI wrote to `{reportFile}`.
-    pub fn report(&self) -> Option<String> {
-        crate::config::read_text(&self.scratch.as_ref()?.join(scratch::REPORT_FILE)).ok()
+    /// Set when the sandbox protects only the top-level entries that exist now.
+    pub fn strays(&self, job: &Job) -> Option<Strays> {
+        let open = || [self.template.allowed(), self.template.territory().outputs.clone()].concat();
+        self.template.used("source").then(|| Strays::new(&job.cwd, open()))
     }
 }
 
@@ -169,10 +129,9 @@ fn applies(grant: &Grant, config: &Config, account: &Account, job: &Job) -> bool
 
 fn describe(grants: &[&Grant]) -> String {
     let parts: Vec<&str> = grants.iter().filter_map(|grant| grant.says.as_deref()).collect();
-    if parts.is_empty() {
-        "nothing: its connector sets no permissions".into()
-    } else {
-        parts.join("; ")
+    match parts.as_slice() {
+        [] => "nothing: its connector sets no permissions".into(),
+        parts => parts.join("; "),
     }
 }
 
@@ -181,19 +140,5 @@ fn set_flag(argv: &mut Vec<String>, flag: &str, value: &str) {
     match argv.iter().position(|word| word == flag).and_then(|at| argv.get_mut(at + 1)) {
         Some(old) => *old = value.into(),
         None => argv.extend([flag.into(), value.into()]),
-    }
-}
-
-/// Objects merge and arrays join. Otherwise the later value wins.
-fn merge(into: &mut Value, more: Value) {
-    match (into, more) {
-        (_, Value::Null) => {}
-        (Value::Object(fields), Value::Object(more)) => {
-            for (key, value) in more {
-                merge(fields.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (Value::Array(items), Value::Array(more)) => items.extend(more),
-        (into, more) => *into = more,
     }
 }

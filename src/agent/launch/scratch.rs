@@ -5,45 +5,51 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::Launch;
+use super::{Launch, project};
 use crate::agent::Job;
 use crate::agent::process::cannot;
+use crate::config::read_text;
 
-pub const INPUTS_DIR: &str = "inputs";
-pub const REPORT_FILE: &str = "report";
-
+/// What a command line names. It is removed again when this is dropped.
 #[derive(Default)]
 pub struct Scratch {
     /// What goes to the worker's stdin.
     pub input: String,
     dir: Option<PathBuf>,
+    /// Build directories that a sandbox can only open once they exist.
     outputs: Vec<PathBuf>,
 }
 
 impl Scratch {
-    pub fn create(launch: &Launch, job: &Job) -> io::Result<Self> {
-        let mut scratch = Self::default();
-        if launch.by_stdin {
-            scratch.input = launch.instructions.clone() + &job.task;
+    pub fn create(Launch { grants, template, .. }: &Launch, job: &Job) -> io::Result<Self> {
+        let (mut scratch, dir) = (Self::default(), &template.scratch);
+        if !template.used("taskFile") {
+            let unread: Vec<_> = grants.iter().flat_map(|grant| &grant.instructions).collect();
+            scratch.input = project::instructions(&job.cwd, &unread) + &job.task;
         }
-        if let Some(dir) = &launch.scratch {
+        if template.used("inputs") || template.used("reportFile") {
             DirBuilder::new().mode(0o700).create(dir).map_err(cannot("create", dir))?;
             scratch.dir = Some(dir.clone());
-            if launch.copies_inputs {
-                scratch.input = copy_inputs(&scratch.input, &job.readable, &dir.join(INPUTS_DIR))?;
-            }
         }
-        let created = launch.outputs.iter().filter(|dir| fs::create_dir(dir).is_ok());
-        scratch.outputs = created.cloned().collect();
+        if template.used("inputs") {
+            scratch.input = copy_inputs(&scratch.input, &job.readable, &dir.join("inputs"))?;
+        }
+        if template.used("output") {
+            scratch.outputs.clone_from(&template.territory().outputs);
+            scratch.outputs.retain(|dir| fs::create_dir(dir).is_ok());
+        }
         Ok(scratch)
+    }
+
+    /// What the CLI wrote to `{reportFile}`.
+    pub fn report(&self) -> Option<String> {
+        read_text(&self.dir.as_ref()?.join("reportFile")).ok()
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Some(dir) = &self.dir {
-            let _ = fs::remove_dir_all(dir);
-        }
+        self.dir.as_ref().map(fs::remove_dir_all);
         for dir in &self.outputs {
             // Fails, as it should, once a build has put something there.
             let _ = fs::remove_dir(dir);

@@ -6,21 +6,24 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use serde_json::Value;
 
 use super::project;
-use super::scratch::{INPUTS_DIR, REPORT_FILE};
+
 use super::territory::Territory;
 use crate::agent::Job;
-use crate::config::Config;
+use crate::config::{Config, Grant};
 
 pub struct Template<'a> {
     config: &'a Config,
     job: &'a Job,
-    pub settings: Value,
-    pub carried: BTreeMap<String, Vec<String>>,
-    pub scratch: OnceCell<PathBuf>,
+    /// Where the files go that the connector names outside the run's directory.
+    pub scratch: PathBuf,
+    settings: Value,
+    /// The list placeholders that the grants define.
+    lists: BTreeMap<&'a str, Vec<String>>,
     territory: OnceCell<Territory>,
     used: RefCell<Vec<String>>,
 }
@@ -30,50 +33,55 @@ fn text(path: impl AsRef<Path>) -> String {
 }
 
 impl<'a> Template<'a> {
-    pub fn new(config: &'a Config, job: &'a Job) -> Self {
-        let (settings, carried, scratch, territory, used) = Default::default();
-        Self { config, job, settings, carried, scratch, territory, used }
+    pub fn new(config: &'a Config, job: &'a Job, grants: &[&'a Grant]) -> io::Result<Self> {
+        let unconfined = grants.iter().flat_map(|grant| grant.unconfined.keys().cloned());
+        let mut lists = BTreeMap::from([("unconfined", unconfined.collect())]);
+        for (name, carry) in grants.iter().flat_map(|grant| &grant.carry) {
+            lists.insert(name, project::rules(&config.machine, &job.cwd, carry)?);
+        }
+        let scratch = env::temp_dir().join(format!("bullswarm-{:016x}", fastrand::u64(..)));
+        let (settings, territory, used) = Default::default();
+        let mut template = Self { config, job, scratch, settings, lists, territory, used };
+        for grant in grants {
+            let more = template.json(&grant.settings);
+            merge(&mut template.settings, more);
+        }
+        Ok(template)
     }
 
     fn values(&self, name: &str) -> Option<Vec<String>> {
         let job = self.job;
-        let scratch = || {
-            let name =
-                || std::env::temp_dir().join(format!("bullswarm-{:016x}", fastrand::u64(..)));
-            self.scratch.get_or_init(name)
-        };
-        let territory = || self.territory.get_or_init(|| Territory::of(&job.cwd));
-        if let Some(key) = name.strip_prefix("toml.") {
-            return Some(vec![toml::Value::try_from(&self.settings[key]).ok()?.to_string()]);
-        }
-        let one = match name {
-            "taskFile" => text(&job.task_file),
-            "cwd" => text(&job.cwd),
-            "bullswarmDir" => text(&self.config.home),
-            "readable" => text(&job.readable),
-            "readableName" => text(job.readable.file_name().unwrap_or_default()),
-            "inputs" => text(scratch().join(INPUTS_DIR)),
-            "reportFile" => text(scratch().join(REPORT_FILE)),
-            "level" => job.pick.reasoning.applied?.to_string(),
-            "schema" => job.answer_schema.as_ref()?.to_string(),
-            "settings" => self.settings.to_string(),
-            "command" => return Some(commands(&job.allow.commands)),
-            "path" => {
-                let full = |path: &String| job.cwd.join(self.config.machine.expand(path));
-                let tidy = |path: PathBuf| text(path.components().collect::<PathBuf>());
-                return Some(job.allow.paths.iter().map(full).map(tidy).collect());
-            }
-            "source" => {
-                let open = self.values("path")?;
-                let sources = territory().sources.iter().map(text);
-                return Some(sources.filter(|source| !open.contains(source)).collect());
-            }
-            "output" => return Some(territory().outputs.iter().map(text).collect()),
-            "git" => return Some(territory().git.iter().map(text).collect()),
-            "folder" => return Some(project::folders(&job.cwd).into_iter().map(text).collect()),
-            _ => return self.carried.get(name).cloned(),
-        };
-        Some(vec![one])
+        Some(match name {
+            "taskFile" => vec![text(&job.task_file)],
+            "cwd" => vec![text(&job.cwd)],
+            "bullswarmDir" => vec![text(&self.config.home)],
+            "readable" => vec![text(&job.readable)],
+            "readableName" => vec![text(job.readable.file_name().unwrap_or_default())],
+            "inputs" | "reportFile" => vec![text(self.scratch.join(name))],
+            "level" => vec![job.pick.reasoning.applied?.to_string()],
+            "schema" => vec![job.answer_schema.as_ref()?.to_string()],
+            "settings" => vec![self.settings.to_string()],
+            "command" => commands(&job.allow.commands),
+            "folder" => project::folders(&job.cwd).iter().map(text).collect(),
+            "path" => self.allowed().iter().map(text).collect(),
+            "source" => self.territory().sources.iter().map(text).collect(),
+            "output" => self.territory().outputs.iter().map(text).collect(),
+            "git" => self.territory().git.iter().map(text).collect(),
+            _ => match name.strip_prefix("toml.") {
+                Some(key) => vec![toml::Value::try_from(&self.settings[key]).ok()?.to_string()],
+                None => self.lists.get(name)?.clone(),
+            },
+        })
+    }
+
+    /// The directories that the user lets the worker write.
+    pub fn allowed(&self) -> Vec<PathBuf> {
+        let full = |path: &String| self.job.cwd.join(self.config.machine.expand(path));
+        self.job.allow.paths.iter().map(|path| full(path).components().collect()).collect()
+    }
+
+    pub fn territory(&self) -> &Territory {
+        self.territory.get_or_init(|| Territory::of(&self.job.cwd, &self.allowed()))
     }
 
     pub fn expand(&self, word: &str) -> Vec<String> {
@@ -92,7 +100,7 @@ impl<'a> Template<'a> {
         words.iter().flat_map(|word| self.expand(word)).collect()
     }
 
-    pub fn json(&self, value: &Value) -> Value {
+    fn json(&self, value: &Value) -> Value {
         let item = |item: &Value| match item {
             Value::String(word) => self.expand(word).into_iter().map(Value::from).collect(),
             other => vec![self.json(other)],
@@ -112,16 +120,19 @@ impl<'a> Template<'a> {
     pub fn used(&self, name: &str) -> bool {
         self.used.borrow().iter().any(|used| used == name)
     }
+}
 
-    /// The directories that the worker may create, whatever its lane.
-    pub fn open(&self) -> Vec<PathBuf> {
-        let named = ["path", "output"].into_iter().filter_map(|name| self.values(name));
-        named.flatten().map(PathBuf::from).collect()
-    }
-
-    pub fn outputs(&self) -> Vec<PathBuf> {
-        let territory = self.territory.get().filter(|_| self.used("output"));
-        territory.map(|territory| territory.outputs.clone()).unwrap_or_default()
+/// Objects merge and arrays join. Otherwise the later value wins.
+fn merge(into: &mut Value, more: Value) {
+    match (into, more) {
+        (_, Value::Null) => {}
+        (Value::Object(fields), Value::Object(more)) => {
+            for (key, value) in more {
+                merge(fields.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(items), Value::Array(more)) => items.extend(more),
+        (into, more) => *into = more,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -19,23 +20,21 @@ const BUILD_DIRS: [(&str, &str); 2] = [("Cargo.toml", "target"), ("package.json"
 pub struct Territory {
     /// Top-level directories that git ignores, and the usual build directories.
     pub outputs: Vec<PathBuf>,
-    /// Every other top-level entry.
+    /// Every other top-level entry that the user has not allowed.
     pub sources: Vec<PathBuf>,
     /// The repository's own directory, which may lie outside the workspace.
     pub git: Option<PathBuf>,
 }
 
 impl Territory {
-    pub fn of(cwd: &Path) -> Self {
+    pub fn of(cwd: &Path, allowed: &[PathBuf]) -> Self {
         let all: BTreeSet<PathBuf> = entries(cwd).collect();
         let mut walk = ignore::WalkBuilder::new(cwd);
         walk.max_depth(Some(1)).hidden(false).ignore(false).git_global(false);
         let kept: BTreeSet<PathBuf> = walk.build().flatten().map(|e| e.into_path()).collect();
 
         // Agents keep their settings, and users their secrets, in ignored hidden directories.
-        let hidden = |path: &Path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-        };
+        let hidden = |path: &Path| path.file_name().is_some_and(|it| it.as_bytes()[0] == b'.');
         let cache = |path: &Path| path.join("CACHEDIR.TAG").exists();
         let ignored =
             all.difference(&kept).filter(|path| path.is_dir() && (!hidden(path) || cache(path)));
@@ -43,7 +42,8 @@ impl Territory {
         let mut outputs: BTreeSet<PathBuf> = ignored.cloned().collect();
         outputs.extend(called_for.map(|(_, dir)| cwd.join(dir)));
         outputs.retain(|path| !path.is_symlink());
-        let sources = all.difference(&outputs).cloned().collect();
+        let sources =
+            all.difference(&outputs).filter(|it| !allowed.contains(it)).cloned().collect();
         let git = Repository::around(cwd).and_then(|it| it.common_dir.canonicalize().ok());
         Self { outputs: outputs.into_iter().collect(), sources, git }
     }

@@ -30,8 +30,8 @@ pub fn depth() -> u32 {
     env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.trim().parse().ok()).unwrap_or(0)
 }
 
-/// Ends every process whose tag is `prefix` or lies below it, and returns how many there were.
-pub async fn end_tagged(prefix: &str) -> usize {
+/// Ends every process whose tag is `prefix` or lies below it.
+pub async fn end_tagged(prefix: &str) {
     end_members(Census::of_tag(prefix), None).await
 }
 
@@ -117,7 +117,7 @@ impl Drop for Tree {
     }
 }
 
-async fn end_members(mut census: Census, group: Option<Pid>) -> usize {
+async fn end_members(mut census: Census, group: Option<Pid>) {
     let started = Instant::now();
     let mut asked = Vec::new();
     let mut pause = Duration::from_millis(1);
@@ -141,5 +141,4 @@ async fn end_members(mut census: Census, group: Option<Pid>) -> usize {
     if let Some(group) = group {
         let _ = kill_process_group(group, Signal::KILL);
     }
-    asked.len()
 }

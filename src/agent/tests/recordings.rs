@@ -49,7 +49,7 @@ fn describe(replay: &Replay) -> String {
     let classes =
         classes.map(|count| count.map_or("-".into(), |count| count.to_string())).join("/");
     let usd = seen.counted.cost_usd.map(|usd| format!(" ${usd:.5}")).unwrap_or_default();
-    let model = seen.model.as_deref().unwrap_or("no model");
+    let model = seen.counted.model.as_deref().unwrap_or("no model");
     writeln!(text, "  {model} {classes}{usd}, reply {:?}", Text::line(&seen.reply, 40)).unwrap();
     let meters =
         seen.meters.iter().map(|meter| format!("meter {} {}%", meter.window, meter.used_pct));
@@ -139,6 +139,6 @@ fn the_samples_of_grok_and_command_code_are_read() {
             (failure, seen.counted.tokens.total(), seen.tool_calls),
             (None, Some(tokens), tools)
         );
-        assert!(seen.reply.ends_with(ending) && seen.model.is_some(), "{seen:?}");
+        assert!(seen.reply.ends_with(ending) && seen.counted.model.is_some(), "{seen:?}");
     }
 }

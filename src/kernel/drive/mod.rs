@@ -96,7 +96,7 @@ impl<'a> Kernel<'a> {
         journal.sync_in_background()?;
         Ok(Self {
             outside: Outside::new(Arc::clone(&config)),
-            notifier: Notifier::new(config.settings.preferences().notify),
+            notifier: Notifier::new(config.settings.notify.clone()),
             site: Arc::new(Site::open(dir, journal.run(), &config)?),
             underway: HashMap::new(),
             stages: JoinSet::new(),

@@ -134,15 +134,15 @@ impl Assignment {
                 None if shared => (before, workspace.save()?.id, Credit::Only(&self.step.files)),
                 None => (before, workspace.save()?.id, Credit::All),
             };
-            let mut changes = workspace.changes(&before, &after, credit)?;
+            let mut changes = workspace.store.changes(&before, &after, credit)?;
             let own = changes.files.iter().filter(|file| !foreign.contains(&file.path));
             let own: Vec<_> = own.map(|file| file.path.to_string()).collect();
             if own.len() < changes.files.len() {
                 credit = Credit::Only(&own);
-                changes = workspace.changes(&before, &after, credit)?;
+                changes = workspace.store.changes(&before, &after, credit)?;
             }
             if !changes.files.is_empty() {
-                let diff = workspace.diff(&before, &after, credit)?;
+                let diff = workspace.store.diff(&before, &after, credit)?;
                 written(&self.files().diff(), |path| fs::write(path, diff))?;
             }
             Ok(Stage::Measured { after, changes })

@@ -114,8 +114,8 @@ impl Quota {
         let group = &account.connector.credential_group;
         for other in self.config.accounts.iter().filter(|_| group.is_some() && rest.is_some()) {
             // Further accounts of a CLI have sign-ins of their own.
-            let is_main = |one: &Account| one.name == one.connector.name;
-            if other.connector.credential_group == *group && is_main(other) && is_main(account) {
+
+            if other.connector.credential_group == *group && other.is_main() && account.is_main() {
                 let _ = self.update(&other.name, |record| record.rest = rest.clone());
             }
         }
