@@ -9,7 +9,7 @@ use super::{Journal, Lease, StoreError, cannot, file};
 use crate::program::Id;
 use crate::run::{Event, JOURNAL_VERSION, Record, Start};
 
-/// No `0`, `1`, `l` or `o`, which are misread.
+/// No `0`, `1`, `l` or `o`, which are misread. Nor is an id with an `i` ever given out.
 const SHORT_ID_ALPHABET: &[u8; 32] = b"23456789abcdefghijkmnpqrstuvwxyz";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,12 +62,15 @@ impl Home {
     pub fn new_run_id(&self, now: Timestamp) -> Id {
         let names = fs::read_dir(self.workflows()).into_iter().flatten().flatten();
         let taken: Vec<_> = names.filter_map(|it| short_bits(it.file_name().to_str()?)).collect();
+        let is_free = |id: &str| short_bits(id).is_some_and(|bits| !taken.contains(&bits));
+        // The last letter follows from the time alone, so each try takes the next millisecond.
+        let mut millisecond = now.as_millisecond();
         loop {
-            let id =
-                format!("wf-{}-{:06x}", base36(now.as_millisecond()), fastrand::u32(..1 << 24));
-            if short_bits(&id).is_some_and(|bits| !taken.contains(&bits)) {
+            let id = format!("wf-{}-{:06x}", base36(millisecond), fastrand::u32(..1 << 24));
+            if is_free(&id) && short_id(&id).is_some_and(|short| !short.contains('i')) {
                 return id.into();
             }
+            millisecond += 1;
         }
     }
 
@@ -203,5 +206,20 @@ impl AttemptFiles {
     /// Each check's log is this name, `-<k>` and `.log`.
     pub fn evidence_stem(&self) -> String {
         format!("evidence-{}", self.stem)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_id_has_no_letter_that_is_misread() {
+        for millisecond in 1..500 {
+            let id =
+                Home::at("/nowhere").new_run_id(Timestamp::from_millisecond(millisecond).unwrap());
+            let short = short_id(&id).unwrap();
+            assert!(short.len() == 6 && !short.contains(['0', '1', 'i', 'l', 'o']), "{short}");
+        }
     }
 }
