@@ -187,6 +187,12 @@ impl Graph {
         node.container.filter(|&container| never_began(&self.nodes[container]))
     }
 
+    /// It is a child from an earlier expansion, and its parent has since passed without one.
+    pub fn is_left_over(&self, index: Index) -> bool {
+        let parent = self.nodes[index].container.map(|container| &self.nodes[container]);
+        parent.is_some_and(|parent| parent.status == Status::Succeeded && !parent.has_begun())
+    }
+
     fn turn(&self, index: Index) -> Option<Turn> {
         let node = &self.nodes[index];
         let Links { needs, members, .. } = self.links[index];
@@ -200,7 +206,7 @@ impl Graph {
         if node.status == Status::Waiting && step.is_none() {
             return None;
         }
-        if self.blocker(index).is_some() {
+        if self.blocker(index).is_some() || self.is_left_over(index) {
             return Some(Turn::Due);
         }
         let let_in = node.container.is_none_or(|it| self.nodes[it].status == Status::Running);

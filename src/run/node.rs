@@ -1,5 +1,7 @@
 //! The state of each step, gate and loop.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
@@ -64,7 +66,8 @@ pub struct Node {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
-    Step(Box<StepRun>),
+    /// Shared, so that copying a run for a reader costs little.
+    Step(Arc<StepRun>),
     Gate(Box<Gate>),
     Loop(Box<LoopRun>),
 }
@@ -86,7 +89,7 @@ impl Node {
 
     pub(super) fn step_mut(&mut self) -> Option<&mut StepRun> {
         match &mut self.body {
-            Body::Step(step) => Some(step),
+            Body::Step(step) => Some(Arc::make_mut(step)),
             _ => None,
         }
     }

@@ -186,6 +186,10 @@ impl Run {
         Some(&self.nodes()[self.graph.blocker(index)?])
     }
 
+    pub fn is_left_over(&self, index: Index) -> bool {
+        self.graph.is_left_over(index)
+    }
+
     /// The gates and loops that wait for the caller.
     pub fn waiting_for(&self) -> impl Iterator<Item = &Node> {
         self.nodes().iter().filter(|node| node.status == Status::Waiting && node.step().is_none())

@@ -47,6 +47,8 @@ pub struct StepRun {
     pub wakes_early: bool,
     /// The next attempt only checks the work again.
     pub recheck: bool,
+    /// The present try has started an attempt, or stands on the work of an earlier try.
+    pub(super) has_worked: bool,
     /// Pools that the caller told it to avoid.
     pub avoid: Vec<String>,
     /// The pool that the caller restarted it on.
@@ -124,7 +126,12 @@ impl StepRun {
 
     /// It may have acted outside the workspace, so only a named rerun repeats it.
     pub fn has_acted_outward(&self) -> bool {
-        self.def.is_outward() && !self.current().is_empty()
+        self.def.is_outward() && self.has_worked
+    }
+
+    /// Its next attempt only checks the work of an earlier one.
+    pub(super) fn await_recheck(&mut self) {
+        (self.recheck, self.has_worked) = (true, true);
     }
 
     /// Starts another try.
@@ -135,6 +142,7 @@ impl StepRun {
         self.acceptance = None;
         self.asleep = None;
         self.recheck = false;
+        self.has_worked = false;
         self.pin = None;
     }
 }

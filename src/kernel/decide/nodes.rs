@@ -23,6 +23,9 @@ pub fn settle(run: &Run, index: Index) -> Event {
             let failure = Failure::new(FailureKind::Dependency, why);
             StepEnd::new(node, Status::Blocked, Some(failure)).into()
         }
+        (Body::Step(_), None) if node.status != Status::Running && run.is_left_over(index) => {
+            skipped(node, "its parent went on without it".into())
+        }
         (Body::Step(step), None) if !step.is_group() => conclude(run, node, step),
         (Body::Step(step), None) if step.expanded => conclude_group(run, node),
         (Body::Step(step), None) => expand(run, node, step),

@@ -1,82 +1,24 @@
-//! Runs generated programs on imaginary workers, and kills the kernel at every event boundary.
+//! Runs generated programs on imaginary workers.
 
-use std::collections::BTreeMap;
+mod crashes;
+mod meddling;
+mod programs;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::decide::{self, World};
 use super::request;
-use crate::program::{self, Id, Lane};
+use crate::program::{Id, Lane};
 use crate::route::{self, Pool};
 use crate::run::{
     Answer, Event, Failure, FailureKind, Judgement, Node, Receipt, Record, Request, Run, RunStatus,
-    Settings, Start, Status, Worked,
+    Status, Worked,
 };
 use crate::store::Durations;
-
-/// A random program with every kind of node: loops, gates, fan-outs, shell and outward steps.
-fn generate(seed: u64) -> Start {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let answer = json!({ "type": "object", "required": ["ok", "items"], "properties": {
-        "ok": { "type": "boolean" }, "items": { "type": "array" } } });
-    let (mut steps, mut gates, mut loops) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut earlier, mut answering) = (Vec::<String>::new(), Vec::<String>::new());
-    for number in 0..rng.usize(2..8) {
-        let id = format!("n{number}");
-        let needs: Vec<_> = earlier.iter().filter(|_| rng.u8(..3) == 0).cloned().collect();
-        let source = needs.iter().find(|need| answering.contains(need));
-        let mut step = json!({ "id": id, "prompt": "Work.", "dependsOn": needs });
-        match (rng.u8(..9), source) {
-            (0, None) => gates.push(json!({ "id": id, "dependsOn": needs })),
-            (0, Some(source)) => gates.push(
-                json!({ "id": id, "dependsOn": needs, "when": { "step": source, "field": "ok" } }),
-            ),
-            (1, _) => {
-                let (fix, test) = (format!("{id}-fix"), format!("{id}-test"));
-                steps.push(
-                    json!({ "id": fix, "prompt": "Fix.", "lane": "build", "dependsOn": needs }),
-                );
-                steps.push(
-                    json!({ "id": test, "prompt": "Test.", "dependsOn": [fix], "answer": answer }),
-                );
-                loops.push(json!({
-                    "id": id,
-                    "steps": [fix, test],
-                    "until": { "step": test, "field": "ok" },
-                    "maxRounds": 2,
-                }));
-            }
-            (2, _) => steps.push(json!({ "id": id, "run": "true", "dependsOn": needs })),
-            (kind, source) => {
-                match (kind, source) {
-                    (3, _) => step["deliverable"] = json!("outward"),
-                    (4, _) => {
-                        (step["lane"], step["files"]) =
-                            (json!("build"), json!([format!("f{}", rng.u8(..2))]))
-                    }
-                    (5 | 6, Some(source)) => {
-                        step["forEach"] = json!({ "step": source, "field": "items" })
-                    }
-                    _ => {
-                        step["answer"] = answer.clone();
-                        answering.push(id.clone());
-                    }
-                }
-                steps.push(step);
-            }
-        }
-        earlier.push(id);
-    }
-    steps.push(json!({ "id": "last", "prompt": "End.", "dependsOn": [earlier.last()] }));
-    let document = json!({
-        "schemaVersion": program::SCHEMA_VERSION, "steps": steps, "gates": gates, "loops": loops,
-    });
-    let settings = Settings { concurrency: rng.usize(1..4), ..Settings::default() };
-    Start { program: program::from_value(&document, &[]).unwrap(), settings, ..Start::default() }
-}
 
 struct Simulation {
     seed: u64,
@@ -88,6 +30,12 @@ struct Simulation {
 }
 
 impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut new = Self::over(seed, &[]);
+        new.commit(Event::RunStarted(Box::new(programs::generate(seed))));
+        new
+    }
+
     fn over(seed: u64, journal: &[Record]) -> Self {
         // A new kernel knows only what it reads back.
         let line = |record| serde_json::to_vec(record).unwrap();
@@ -149,7 +97,14 @@ impl Simulation {
     fn work(&mut self, id: &Id) {
         let node = self.run.node(id).unwrap();
         let (fate, attempt) = (self.fate(node), node.step().unwrap().live().unwrap());
+        if attempt.before.is_none() {
+            let (action_id, before) = (id.clone(), Id::default());
+            return self.commit(Event::AttemptSaved { action_id, before, isolated: None });
+        }
         let Some(worked) = attempt.worked() else {
+            if attempt.stop.is_some() {
+                return self.receive(id, Some(FailureKind::Cancelled));
+            }
             let failures = [FailureKind::Process, FailureKind::Throttle];
             return self.receive(id, failures.get(fate as usize % 14).copied());
         };
@@ -172,7 +127,8 @@ impl Simulation {
     fn attach(&mut self) {
         self.commit(Event::KernelAttached { pid: 1, pools: Vec::new() });
         for id in self.running() {
-            if self.run.node(&id).unwrap().step().unwrap().live().unwrap().receipt.is_none() {
+            let attempt = self.run.node(&id).unwrap().step().unwrap().live().unwrap();
+            if attempt.before.is_some() && attempt.receipt.is_none() {
                 self.receive(&id, Some(FailureKind::Cancelled));
             }
         }
@@ -184,24 +140,58 @@ impl Simulation {
             self.attach();
         }
         while !self.run.status.is_finished() {
-            assert!(self.journal.len() < 2000, "seed {} does not end", self.seed);
-            let running = self.running();
-            if let Some(event) = self.with_world(|world| decide::next(&self.run, world)) {
-                self.commit(event);
-                self.assert_territories();
-            } else if let Some(id) = self.rng.choice(&running) {
-                self.now += SignedDuration::from_secs(1);
-                self.work(id);
-            } else if self.run.status == RunStatus::Waiting {
-                let node = self.run.waiting_for().next().unwrap().id.clone();
-                let go_on = Request::Continue { node, rounds: None };
-                self.commit(request::handle(&self.run, &Id::default(), &go_on).unwrap());
-                self.attach();
-            } else {
-                self.now = self.run.asleep().next().expect("the run is stuck").0;
-            }
+            self.tick();
         }
         self
+    }
+
+    fn tick(&mut self) {
+        assert!(self.journal.len() < 3000, "seed {} does not end", self.seed);
+        let running = self.running();
+        if let Some(event) = self.with_world(|world| decide::next(&self.run, world)) {
+            if let Event::AttemptStarted(start) = &event {
+                self.assert_may_start(&start.action_id);
+            }
+            self.commit(event);
+            self.assert_territories();
+        } else if let Some(id) = self.rng.choice(&running) {
+            self.now += SignedDuration::from_secs(1);
+            self.work(id);
+        } else if self.run.status == RunStatus::Running {
+            let wake = self.run.asleep().next();
+            self.now = wake.unwrap_or_else(|| panic!("seed {} is stuck", self.seed)).0;
+        } else {
+            let go_on = match self.run.waiting_for().next() {
+                Some(node) if !self.run.pausing => {
+                    Request::Continue { node: node.id.clone(), rounds: None }
+                }
+                _ => Request::Resume { caps: Default::default() },
+            };
+            assert!(self.ask(&go_on), "seed {} can't go on", self.seed);
+        }
+    }
+
+    /// Whether the request was granted.
+    fn ask(&mut self, request: &Request) -> bool {
+        let Ok(event) = request::handle(&self.run, &Id::default(), request) else { return false };
+        self.commit(event);
+        match self.run.status {
+            RunStatus::Waiting | RunStatus::Queued if self.run.pausing => {
+                self.commit(Event::RunPaused {})
+            }
+            RunStatus::Queued => self.attach(),
+            _ => {}
+        }
+        true
+    }
+
+    fn assert_may_start(&self, id: &Id) {
+        let node = self.run.node(id).unwrap();
+        let is_first = node.step().unwrap().item.is_none() && node.container.is_none();
+        for need in node.step().unwrap().def.depends_on.iter().filter(|_| is_first) {
+            let status = self.run.node(need).unwrap().status;
+            assert_eq!(status, Status::Succeeded, "seed {}: {id} starts before {need}", self.seed);
+        }
     }
 
     fn assert_territories(&self) {
@@ -213,82 +203,6 @@ impl Simulation {
                 active[..index]
                     .iter()
                     .all(|other| def.files.is_empty() || other.files != def.files)
-            );
-        }
-    }
-
-    /// How everything ended, and how often each step's work was really done.
-    fn outcome(&self) -> (RunStatus, BTreeMap<Id, Value>) {
-        let of = |node: &Node| {
-            let attempts = node.step().into_iter().flat_map(|step| &step.attempts);
-            let done = attempts.filter(|attempt| attempt.status() != Status::Interrupted).count();
-            let round = node.looping().map(|looping| looping.round());
-            (node.id.clone(), json!([node.status, done, round, self.run.answer(node)]))
-        };
-        (self.run.status, self.run.nodes().iter().map(of).collect())
-    }
-}
-
-#[test]
-fn a_crash_at_any_event_resumes_to_the_outcome_of_an_unbroken_run() {
-    let (mut crashes, mut outward_crashes, mut endings) = (0, 0, Vec::new());
-    for seed in 0..60 {
-        let mut unbroken = Simulation::over(seed, &[]);
-        unbroken.commit(Event::RunStarted(Box::new(generate(seed))));
-        let unbroken = unbroken.finish();
-        endings.push(unbroken.run.status);
-        for length in 1..unbroken.journal.len() {
-            let crashed = Simulation::over(seed, &unbroken.journal[..length]);
-            let acting = crashed
-                .run
-                .active()
-                .filter(|(_, step, attempt)| step.def.is_outward() && attempt.receipt.is_none());
-            let acting: Vec<_> = acting.map(|(node, ..)| node.id.clone()).collect();
-            let resumed = crashed.finish();
-            for id in &acting {
-                let node = resumed.run.node(id).unwrap();
-                assert_eq!((node.status, node.step().unwrap().attempts.len()), (Status::Failed, 1));
-                outward_crashes += 1;
-            }
-            if acting.is_empty() {
-                assert_eq!(
-                    resumed.outcome(),
-                    unbroken.outcome(),
-                    "seed {seed}, crash after event {length}"
-                );
-                crashes += 1;
-            }
-        }
-    }
-    assert!(crashes > 1000 && outward_crashes > 10, "{crashes} and {outward_crashes}");
-    assert!(endings.contains(&RunStatus::Completed) && endings.contains(&RunStatus::Partial));
-}
-
-#[test]
-fn a_cancellation_at_any_event_ends_the_run_and_a_resume_finishes_it() {
-    for seed in 100..120 {
-        let mut unbroken = Simulation::over(seed, &[]);
-        unbroken.commit(Event::RunStarted(Box::new(generate(seed))));
-        let unbroken = unbroken.finish();
-        for length in 1..unbroken.journal.len() {
-            let mut cancelled = Simulation::over(seed, &unbroken.journal[..length]);
-            cancelled.commit(Event::CancelRequested {});
-            let mut cancelled = cancelled.finish();
-            assert_eq!(cancelled.run.status, RunStatus::Cancelled);
-            assert!(cancelled.run.nodes().iter().all(|node| !node.status.is_open()));
-            let is_start = |record: &Record| matches!(record.event, Event::AttemptStarted(_));
-            assert!(!cancelled.journal[length..].iter().any(is_start));
-
-            let resume = Request::Resume { caps: Default::default() };
-            let Ok(event) = request::handle(&cancelled.run, &Id::default(), &resume) else {
-                continue;
-            };
-            cancelled.commit(event);
-            let resumed = cancelled.finish();
-            let left = resumed.run.steps().filter(|(node, _)| node.status == Status::Cancelled);
-            assert!(
-                left.into_iter().all(|(_, step)| step.def.is_outward()),
-                "seed {seed}, event {length}"
             );
         }
     }

@@ -19,7 +19,8 @@ impl Run {
         }
         let (sequence, started_at) = (self.sequence(), self.updated_at());
         let step = self.graph.nodes[index].step_mut()?;
-        (step.asleep, step.recheck, step.end) = (None, false, None);
+        (step.asleep, step.end) = (None, None);
+        (step.recheck, step.has_worked) = (false, true);
         // Most steps need one attempt, and a vector would make room for four.
         step.attempts.reserve_exact(1);
         step.attempts.push(Attempt {

@@ -6,6 +6,8 @@ mod planner;
 mod program;
 mod rewind;
 
+use std::sync::Arc;
+
 use super::graph::Moment;
 use super::{
     Body, Event, Failure, FailureKind, Index, Kernel, LoopRun, Node, Record, Release, Reset,
@@ -205,7 +207,7 @@ impl Run {
         let node = &mut self.graph.nodes[index];
         let id = node.id.clone();
         match &mut node.body {
-            Body::Step(step) => step.rearm(),
+            Body::Step(step) => Arc::make_mut(step).rearm(),
             Body::Gate(_) => {}
             Body::Loop(looping) => **looping = LoopRun::new(looping.def.clone()),
         }
@@ -251,7 +253,9 @@ impl Run {
             if let Some(step) = self.graph.nodes[index].step_mut() {
                 // A caller that has avoided every pool must be able to come back to one.
                 step.avoid.retain(|_| !had_no_pool);
-                step.recheck = reset.cause == ResetCause::Revalidate;
+                if reset.cause == ResetCause::Revalidate {
+                    step.await_recheck();
+                }
                 step.avoid.extend(reset.avoid.iter().cloned());
             }
         }

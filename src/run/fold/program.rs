@@ -24,7 +24,7 @@ impl Run {
         self.define(&revision.part, revision.role);
         for id in &revision.recheck {
             if let Some(step) = self.step_mut(id) {
-                step.recheck = true;
+                step.await_recheck();
             }
         }
         self.deliver(&revision.steering);
@@ -37,7 +37,7 @@ impl Run {
     /// Adds the part's nodes and requirements, or amends those that exist.
     pub(super) fn define(&mut self, part: &Program, role: Role) {
         for step in &part.steps {
-            self.put(&step.id, Body::Step(Box::new(StepRun::new(Arc::new(step.clone()), role))));
+            self.put(&step.id, Body::Step(Arc::new(StepRun::new(Arc::new(step.clone()), role))));
         }
         for gate in &part.gates {
             self.put(&gate.id, Body::Gate(Box::new(gate.clone())));
@@ -71,7 +71,9 @@ impl Run {
             return;
         };
         match (&mut self.graph.nodes[index].body, body) {
-            (Body::Step(step), Body::Step(amended)) => step.def = amended.def,
+            (Body::Step(step), Body::Step(amended)) => {
+                Arc::make_mut(step).def = amended.def.clone()
+            }
             (old, new) => *old = new,
         }
         self.supersede(id, &"revise: amended".into());
@@ -121,7 +123,7 @@ impl Run {
         for Child { id, item } in children {
             let index = self.index_of(id).unwrap_or_else(|| {
                 let step = StepRun::new(parent.def.clone(), parent.role);
-                let index = self.graph.push(id.clone(), Body::Step(Box::new(step)));
+                let index = self.graph.push(id.clone(), Body::Step(Arc::new(step)));
                 self.graph.adopt(group, index);
                 index
             });
