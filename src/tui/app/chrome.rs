@@ -48,8 +48,9 @@ fn crumb(ui: &mut Ui, row: &mut Rect, line: Line, pages: usize) {
 fn trail(ui: &mut Ui, row: &mut Rect, crumbs: &[String], first: usize) {
     let last = crumbs.len() - 1;
     let fits = |&from: &usize| plain(crumbs[from..].join(" › ")).width() <= row.width.into();
-    for place in (first..last).find(fits).unwrap_or(last)..last {
-        crumb(ui, row, dim(&crumbs[place]) + dim(" › "), place + 1);
+    let first = (first..last).find(fits).unwrap_or(last);
+    for (place, name) in crumbs[..last].iter().enumerate().skip(first) {
+        crumb(ui, row, dim(name) + dim(" › "), place + 1);
     }
     ui.put(row, heading(&crumbs[last]));
 }

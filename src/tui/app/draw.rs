@@ -45,7 +45,9 @@ impl App {
         let crumbs = self.pages.iter().map(|it| it.name.clone().unwrap_or_else(|| short_id(it)));
         let (crumbs, row): (Vec<_>, _) = (crumbs.collect(), row(&scene.data, &run));
         let Page { query, show, .. } = &mut self.pages[crumbs.len() - 1];
-        let mut ui = Ui::new(scene, query, area);
+        // Only a click needs the cells of a pass that nobody will see.
+        let is_painted = matches!(gesture, None | Some(Gesture::Click(_)));
+        let mut ui = Ui::new(scene, query, if is_painted { area } else { Rect::ZERO });
         // A page that belongs to no run leaves the focus on the one beneath it.
         let beneath = self.focus.run.take().filter(|run| scene.data.listing.row(run).is_some());
         ui.focus.run = run.or(beneath);

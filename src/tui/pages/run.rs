@@ -54,7 +54,14 @@ impl Overview {
             self.chosen = Some(Part::Planner);
         }
 
-        let phase = self.show_side(ui, left, view, part);
+        // Until the user moves it, the selection follows the run.
+        if let Some(current) = view.row.current_phase.as_ref().filter(|_| !self.phases.was_moved) {
+            self.phases.select(current);
+        }
+        let phase = match left.width {
+            0 => self.phases.selected(&view.phases),
+            _ => self.show_side(ui, left, view, part),
+        };
         let pane = ui.pane(right, "Timeline", on_timeline);
         let step = self.activity.show(ui, pane, shown, ui.query).filter(|_| on_timeline);
         let only_step = phase.filter(|it| it.steps.len() == 1).map(|it| &it.steps[0]);
@@ -112,10 +119,6 @@ impl Overview {
         let pane = ui.pane(middle, "Phases", part == Part::Phases);
         if view.phases.is_empty() {
             ui.write(pane, |sheet| sheet.row(dim("None planned yet.")));
-        }
-        // Until the user moves it, the selection follows the run.
-        if let Some(current) = view.row.current_phase.as_ref().filter(|_| !self.phases.was_moved) {
-            self.phases.select(current);
         }
         self.phases.show(ui, pane, &view.phases, phase)
     }

@@ -1,6 +1,6 @@
 //! Nothing happens to a run unless the user meant it.
 
-use crossterm::event::Event;
+use crossterm::event::{Event, MouseButton, MouseEventKind};
 use serde_json::json;
 
 use super::fixture::{Fixture, LIVE, WAITING};
@@ -152,4 +152,17 @@ fn a_plan_can_be_read_before_it_is_approved() {
     screen.press("!").shows("Write the notes.").shows("review · analyze · after write");
     screen.press("enter").shows("Approve the plan of p4gate?").press("esc");
     screen.press("j j j enter G enter G").shows("Check every date.");
+}
+
+#[test]
+fn a_question_takes_only_the_clicks_on_its_own_answers() {
+    let (fixture, click) = (Fixture::new(), MouseEventKind::Down(MouseButton::Left));
+    let mut screen = Screen::open(&fixture, Some(LIVE), 120);
+    screen.press(":").mouse(click, "q detach").mouse(click, "Show what was spent").shows("By pool");
+    screen.press("esc").mouse(click, "c cancel").mouse(click, "q detach").mouse(click, "Runs ›");
+    assert_eq!(screen.shows("Cancel run").mouse(click, "n no").hides("Cancel run").effects(), []);
+    assert_eq!(screen.press("c").mouse(click, "y yes").effects(), asks(LIVE, Request::Cancel));
+
+    screen.press("! !").mouse(click, "accept anyway").hides("Accept bump");
+    screen.mouse(click, "accept anyway").shows("Accept bump in p4gate?");
 }

@@ -1,14 +1,19 @@
 //! Getting around, by keys and by mouse, while the data changes.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::MouseButton::Left;
 use crossterm::event::MouseEventKind::{Down, ScrollDown};
 use serde_json::json;
 
-use super::Screen;
 use super::fixture::{self, FINISHED, FIX_FORMAT, Fixture, LIVE, WAITING};
+use super::{Screen, look};
 use crate::tui::app::Effect;
+use crate::tui::data::Data;
+use crate::tui::keys::Action;
+use crate::tui::ui::{Gesture, List, Rect, Same, Scene, Ui};
 
 #[test]
 fn enter_drills_from_phase_to_agent_to_activity_and_esc_climbs_back() {
@@ -269,4 +274,26 @@ fn a_long_run_shows_its_latest_events_and_replays_from_its_first() {
     screen.press("esc . .").shows("  2/523").shows("Preflight").press("esc ,").shows("no. 499");
     script.event("request.rejected", json!({ "why": "one more", "issues": [] }));
     screen.reread().press(". .").shows("524/524").shows("one more");
+}
+
+#[test]
+fn a_list_touches_as_many_items_at_any_length() {
+    thread_local!(static TOUCHED: Cell<usize> = const { Cell::new(0) });
+    fn touch(item: &usize) -> String {
+        TOUCHED.set(TOUCHED.get() + 1);
+        item.to_string()
+    }
+    let scene = Scene { look: look(), data: Data::default(), now: fixture::at(0), is_wide: true };
+    let touched = [1000, 100_000].map(|length| {
+        let (items, source, mut list) = (Vec::from_iter(0..length), Arc::new(()), List::new(touch));
+        for action in [Action::Down, Action::Bottom, Action::PageUp, Action::Top] {
+            let mut ui = Ui::new(&scene, "", Rect::new(0, 0, 40, 12));
+            ui.gesture = Some(Gesture::Key(action));
+            let pane = ui.pane(ui.cells.area, "", true);
+            list.filter("", Same::of(&source), &items, touch);
+            list.show(&mut ui, pane, &items, |sheet, item, _| sheet.say(touch(item)));
+        }
+        TOUCHED.take()
+    });
+    assert_eq!(touched[0], touched[1]);
 }

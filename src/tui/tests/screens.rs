@@ -1,5 +1,7 @@
 //! What is drawn.
 
+use crossterm::event::MouseEventKind::{Down, Moved, ScrollDown, ScrollUp};
+use crossterm::event::{Event, KeyModifiers, MouseButton, MouseEvent};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ratatui::layout::Rect;
@@ -278,7 +280,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn no_size_and_no_keys_make_it_panic(
+    fn no_size_no_keys_and_no_clicks_make_it_panic(
         moves in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![0..8u16, 0..130u16], prop_oneof![0..6u16, 0..30u16]), 30),
     ) {
         let (fixture, keymap) = (Fixture::new(), look().keymap);
@@ -286,6 +288,9 @@ proptest! {
         let mut screen = Screen::open(&fixture, Some(LIVE), 120);
         for (key, width, height) in moves {
             screen.area = Rect::new(0, 0, width, height);
+            let kind = [Down(MouseButton::Left), ScrollDown, ScrollUp, Moved][key.index(4)];
+            let (column, row) = (key.index(97) as u16 % width.max(1), key.index(89) as u16 % height.max(1));
+            screen.send(&[Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })]);
             prop_assert_eq!(screen.press(keys[key.index(keys.len())]).frame().area, screen.area);
         }
     }
