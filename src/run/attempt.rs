@@ -56,6 +56,12 @@ impl Attempt {
         }
     }
 
+    /// It has saved the shared workspace, and has yet to say what changed there.
+    pub(super) fn will_measure_shared_tree(&self) -> bool {
+        let is_measured = self.receipt.as_ref().is_some_and(|receipt| receipt.after.is_some());
+        self.before.is_some() && self.tree.is_none() && !is_measured
+    }
+
     pub fn worked(&self) -> Option<&Worked> {
         Some(&self.receipt.as_ref()?.worked)
     }

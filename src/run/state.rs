@@ -1,6 +1,6 @@
 //! A run, and the questions that can be asked of it. `fold` is the only thing that changes one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -79,6 +79,8 @@ pub struct Run {
     pub answered: HashMap<Id, u64>,
     /// The shared workspace as last seen.
     pub last_seen: Option<SavePoint>,
+    /// The sequence of the newest attempt that has saved it.
+    pub(super) last_looker: u64,
     /// The sequences at which the workspace changed.
     pub(super) tree_changes: Vec<u64>,
     /// Files that a check changed, or that a read-only step left behind.
@@ -260,9 +262,17 @@ impl Run {
         standing.filter_map(|decided| decided.decision.part.as_ref())
     }
 
+    /// The nodes that were added by the planner's turns that `which` picks.
+    pub fn planned_by(&self, which: impl Fn(&Id) -> bool) -> HashSet<Id> {
+        let turns = self.decisions.iter().map(|decided| &decided.decision);
+        let parts = turns.filter(|turn| which(&turn.action_id)).flat_map(|turn| &turn.part);
+        parts.flat_map(Program::ids).map(|(id, _)| id.clone()).collect()
+    }
+
     /// The gate at which the latest plan waits for the user's approval.
     pub fn pending_approval(&self) -> Option<&Node> {
-        self.waiting_for().find(|gate| gate.id.starts_with(APPROVAL_PREFIX))
+        let gate = self.node(&self.decisions.last()?.decision.part.as_ref()?.gates.first()?.id)?;
+        (gate.status == Status::Waiting && gate.id.starts_with(APPROVAL_PREFIX)).then_some(gate)
     }
 
     pub fn planned_steps(&self) -> usize {

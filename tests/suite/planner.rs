@@ -371,6 +371,20 @@ fn approve_plan_holds_each_plan_and_steering_reaches_the_next_turn() {
 }
 
 #[test]
+fn an_edit_at_a_gate_voids_a_review_even_when_two_steps_then_start_together() {
+    let look = |id| json!({ "id": id, "prompt": "sh: echo The parser has three functions." });
+    let looks = plan(json!([look("one"), look("other")]));
+    let sandbox = with_turns(&[fix_and_review(), looks, complete()]);
+    let (id, _) = finish(&sandbox, &["--approve-plan"]);
+    sandbox.json(&["workflow", "continue", &id, "approve.1"]);
+    sandbox.settle(&id);
+    sandbox.write("fixed", "broken again");
+    sandbox.json(&["workflow", "continue", &id, "approve.2"]);
+    sandbox.settle(&id);
+    assert_partial(&sandbox.state(&id), "its evidence is older than the work");
+}
+
+#[test]
 fn a_plan_that_is_turned_down_never_runs_and_spends_no_budget() {
     let rash = plan(json!([
         fix("wipe", "touch wiped"),

@@ -8,8 +8,6 @@ pub use revise::{EXPORT_VERSION, exportable};
 pub use rewind::{RewindPlan, plan_rewind};
 pub use steps::checked_reason;
 
-use std::collections::HashSet;
-
 use crate::program::{self, Author, Id, Invalid, Program};
 use crate::run::{
     Body, Caps, Event, Node, Request, Reset, ResetCause, Revision, Role, Run, RunStatus, Status,
@@ -72,12 +70,23 @@ pub fn handle(run: &Run, id: &Id, request: &Request) -> Result<Event, Refusal> {
         Request::Steer { message } => {
             Ok(Event::SteeringReceived { id: id.clone(), message: guidance(message)? })
         }
-        Request::Replan { .. } if run.pending_approval().is_none() => {
-            refuse("no plan waits for approval; without --replan, the planner's next turn reads it")
+        Request::Replan { message } => replan(run, id, message),
+    }
+}
+
+fn replan(run: &Run, id: &Id, message: &str) -> Result<Event, Refusal> {
+    let Some(last) = run.pending_approval().and(run.decisions.last()) else {
+        return refuse(
+            "no plan waits for approval; without --replan, the planner's next turn reads it",
+        );
+    };
+    let plan = run.planned_by(|turn| *turn == last.decision.action_id);
+    let needs_it = |node: &&Node| node.needs.iter().any(|&it| plan.contains(&run.nodes()[it].id));
+    match run.nodes().iter().filter(needs_it).find(|node| !plan.contains(&node.id)) {
+        Some(Node { id, .. }) => {
+            refuse(format!("{id} depends on the plan; use `workflow plan revise`"))
         }
-        Request::Replan { message } => {
-            Ok(Event::PlanRejected { id: id.clone(), message: guidance(message)? })
-        }
+        None => Ok(Event::PlanRejected { id: id.clone(), message: guidance(message)? }),
     }
 }
 
@@ -123,10 +132,7 @@ fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
     let is_rewound = |node: &Node| node.status == Status::AbortedForRewind;
     let was_rewound = work(run).any(is_rewound);
     // A plan that was made after the rewound step is void: the planner makes a new one.
-    let void =
-        run.decisions.iter().filter(|it| run.node(&it.decision.action_id).is_some_and(is_rewound));
-    let void: HashSet<_> =
-        void.flat_map(|it| &it.decision.part).flat_map(|it| &it.steps).map(|it| &it.id).collect();
+    let void = run.planned_by(|turn| run.node(turn).is_some_and(is_rewound));
     let again = |node: &&Node| {
         node.is_retryable() && !run.was_replanned(node) && !void.contains(&run.declared(node).id)
     };
@@ -187,6 +193,9 @@ fn add(
     keeps_kinds(run, &part)?;
     for id in part.blocks.values().flatten() {
         let node = find(run, id)?;
+        if node.step().is_some_and(|step| step.role != Role::Work) {
+            return refuse(format!("blocks: {id} is the kernel's own step"));
+        }
         let unstarted = matches!(node.status, Status::Pending | Status::Blocked);
         if !unstarted || node.step().is_some_and(|step| !step.current().is_empty()) {
             return refuse(format!("blocks: {id} has already started"));

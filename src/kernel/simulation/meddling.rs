@@ -11,13 +11,13 @@ use crate::view::{Commands, Observed, RunDocument, report};
 
 impl Simulation {
     fn any_node(&mut self) -> Id {
-        self.rng.choice(self.run.nodes()).unwrap().id.clone()
+        self.rng.choice(self.run.nodes()).map(|node| node.id.clone()).unwrap_or_default()
     }
 
     /// Rewords one step, drops one, or reruns one.
     fn any_revision(&mut self) -> Request {
         let (mut program, mut rerun) = (exportable(&self.run), Vec::new());
-        let at = self.rng.usize(..program.steps.len());
+        let Some(at) = self.rng.choice(0..program.steps.len()) else { return self.any_part() };
         match self.rng.u8(..3) {
             0 => program.steps[at].label = Some(format!("take {}", self.run.sequence())),
             1 => drop(program.steps.remove(at)),
@@ -36,7 +36,7 @@ impl Simulation {
 
     fn any_request(&mut self) -> Request {
         let (step, reason) = (self.any_node(), Text::from("why not"));
-        match self.rng.u8(..12) {
+        match self.rng.u8(..14) {
             0 => Request::Cancel,
             1 => Request::Pause { now: self.rng.bool() },
             2 => Request::Resume { caps: Default::default() },
@@ -47,6 +47,8 @@ impl Simulation {
             7 => Request::Revalidate { step, reason },
             8 => Request::Redrive { reason },
             9 => self.any_part(),
+            10 => Request::Steer { message: reason },
+            11 => Request::Replan { message: reason },
             _ => self.any_revision(),
         }
     }
@@ -60,7 +62,7 @@ impl Simulation {
         }
     }
 
-    fn meddle(&mut self) {
+    pub(super) fn meddle(&mut self) {
         match self.rng.u8(..4) {
             0 if !self.run.status.needs_kernel() => self.rewind_anywhere(),
             1 if self.run.status.needs_kernel() && self.rng.u8(..4) == 0 => self.attach(),
@@ -111,7 +113,7 @@ impl Simulation {
         }
     }
 
-    fn assert_readable(&self) {
+    pub(super) fn assert_readable(&self) {
         let story = self.journal.iter().cloned().collect();
         let seen = Observed { story, ..Observed::new(Home::at("/home").run_dir("run")) };
         let shown = json!(RunDocument::new(&seen, &Commands::default()));

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod meddling;
+mod planned;
 mod programs;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,8 +16,8 @@ use super::request;
 use crate::program::{Id, Lane};
 use crate::route::{self, Pool};
 use crate::run::{
-    Answer, Event, Failure, FailureKind, Judgement, Node, Receipt, Record, Request, Run, RunStatus,
-    Status, Worked,
+    Answer, Attempt, ChangeKind, Changes, Event, Failure, FailureKind, FileChange, Judgement, Node,
+    Receipt, Record, Request, Run, RunStatus, SavePoint, Status, Worked,
 };
 use crate::store::Durations;
 
@@ -25,6 +26,8 @@ struct Simulation {
     run: Run,
     journal: Vec<Record>,
     now: Timestamp,
+    /// The workspace, as the number of edits that it has had.
+    tree: u64,
     /// Decides which of the running attempts moves next.
     rng: fastrand::Rng,
 }
@@ -43,7 +46,7 @@ impl Simulation {
             journal.iter().map(|record| Record::parse(&line(record)).unwrap()).collect();
         let run = Run::fold(&journal);
         let rng = fastrand::Rng::with_seed(seed + journal.len() as u64);
-        Self { seed, now: run.updated_at(), run, journal, rng }
+        Self { seed, now: run.updated_at(), tree: 0, run, journal, rng }
     }
 
     fn commit(&mut self, event: Event) {
@@ -75,7 +78,7 @@ impl Simulation {
 
     /// A number that depends only on the step, its round, and how often it has really failed.
     fn fate(&self, node: &Node) -> u64 {
-        let failed = |attempt: &&crate::run::Attempt| attempt.status() == Status::Failed;
+        let failed = |attempt: &&Attempt| attempt.status() == Status::Failed;
         let failures = node.step().unwrap().current().iter().filter(failed).count();
         let round = self.run.loop_of(node).map(|(_, looping)| looping.round());
         let mut hasher = DefaultHasher::new();
@@ -98,17 +101,22 @@ impl Simulation {
         let node = self.run.node(id).unwrap();
         let (fate, attempt) = (self.fate(node), node.step().unwrap().live().unwrap());
         if attempt.before.is_none() {
-            let (action_id, before) = (id.clone(), Id::default());
+            let (action_id, before) = (id.clone(), self.save_point());
             return self.commit(Event::AttemptSaved { action_id, before, isolated: None });
         }
         let Some(worked) = attempt.worked() else {
             if attempt.stop.is_some() {
                 return self.receive(id, Some(FailureKind::Cancelled));
             }
+            self.tree += u64::from(node.step().unwrap().def.lane.writes());
             let failures = [FailureKind::Process, FailureKind::Throttle];
             return self.receive(id, failures.get(fate as usize % 14).copied());
         };
+        if attempt.receipt.as_ref().unwrap().after.is_none() {
+            return self.commit(self.measure(attempt));
+        }
         let value = json!({ "ok": fate & 256 == 0, "items": vec![0; (fate >> 10) as usize % 3] });
+        let value = self.planned_answer(node, fate).unwrap_or(value);
         let fell_short =
             (fate % 14 == 2).then(|| Failure::new(FailureKind::FailedEvidence, "simulated"));
         let judgement = Judgement {
@@ -118,6 +126,22 @@ impl Simulation {
         };
         let end = self.with_world(|world| decide::end_attempt(&self.run, id, judgement, world));
         self.commit(Event::AttemptFinished(Box::new(end.unwrap())));
+    }
+
+    fn save_point(&self) -> SavePoint {
+        self.tree.to_string().into()
+    }
+
+    fn measure(&self, attempt: &Attempt) -> Event {
+        let (action_id, after) = (attempt.start.action_id.clone(), self.save_point());
+        let (path, kind) = ("source".into(), ChangeKind::Modified);
+        let edit = FileChange { path, kind, added: 1, removed: 1, unsaved: false };
+        let edits = Vec::from_iter((attempt.before != Some(after.clone())).then_some(edit));
+        let changes = match attempt.overlapped {
+            true => Changes { unattributed: edits, ..Changes::default() },
+            false => Changes { files: edits, ..Changes::default() },
+        };
+        Event::AttemptMeasured { action_id, after, changes: Box::new(changes) }
     }
 
     fn running(&self) -> Vec<Id> {

@@ -46,7 +46,7 @@ impl Run {
         before: &SavePoint,
         isolated: Option<&Isolated>,
     ) -> Option<()> {
-        let alone = self.active.len() == 1;
+        let is_watched = self.active().any(|(.., other)| other.will_measure_shared_tree());
         let attempt = self.live_mut(id)?;
         (attempt.before, attempt.tree) = (Some(before.clone()), isolated.map(|it| it.tree.clone()));
         attempt.origin = Some(isolated.map_or(before, |it| &it.origin).clone());
@@ -54,11 +54,13 @@ impl Run {
             return Some(());
         }
         let started = attempt.sequence;
-        // A difference while nothing ran is somebody's edit, made before this attempt began.
+        // A difference that no running attempt will report is somebody's edit. It voids what was
+        // judged before, and spares the attempts that start together with this one.
         let seen = self.last_seen.replace(before.clone());
-        if alone && seen.is_some_and(|seen| seen != *before) {
-            self.tree_changed(started - 1, "the workspace was changed between steps");
+        if !is_watched && seen.is_some_and(|seen| seen != *before) {
+            self.tree_changed(self.last_looker, "the workspace was changed between steps");
         }
+        self.last_looker = self.last_looker.max(started);
         Some(())
     }
 
@@ -94,11 +96,16 @@ impl Run {
         let interrupted = attempt.status() == Status::Interrupted;
         let changed = attempt.changes().is_none_or(|changes| !changes.files.is_empty());
         let isolated = attempt.tree.is_some();
+        // Alone, its changes would show when the next attempt begins.
+        let went_unmeasured = attempt.overlapped && attempt.will_measure_shared_tree();
         self.active.remove(&index);
 
         let failure = end.judgement.failure.as_ref();
         if isolated && changed && failure.is_none() {
             self.tree_changed(sequence, &format!("{} was merged", end.action_id));
+        }
+        if went_unmeasured {
+            self.tree_changed(sequence, &format!("{} was cut short", end.action_id));
         }
         let already = self.settings().planning.is_some() && changed;
         if (failure.is_none() || changed) && !already {

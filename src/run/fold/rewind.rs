@@ -8,11 +8,17 @@ impl Run {
     pub(super) fn rewind(&mut self, aborted: &[Id], reason: &Text, saved: &SavePoint) {
         let before = Box::new(self.clone());
         let reason = Text::from(format!("rewind: {reason}"));
+        // A plan that was made since is void, so none of its gates asks again.
+        let void = self.planned_by(|turn| aborted.contains(turn));
         for index in aborted.iter().filter_map(|id| self.index_of(id)).collect::<Vec<_>>() {
+            let is_void = void.contains(&self.nodes()[index].id);
             match self.graph.nodes[index].step_mut() {
                 Some(step) => {
                     (step.expanded, step.acceptance) = (false, None);
                     step.first_standing = step.attempts.len();
+                    self.graph.set(index, Status::AbortedForRewind, Some(reason.clone()));
+                }
+                None if is_void => {
                     self.graph.set(index, Status::AbortedForRewind, Some(reason.clone()));
                 }
                 None => self.wind_back(index, aborted, &reason),
