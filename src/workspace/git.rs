@@ -64,6 +64,12 @@ impl Repository {
         git(&self.common_dir, &Vec::from_iter(words.chain([self.top.as_os_str()]))).map(drop)
     }
 
+    /// Whether the index has a file in the directory.
+    pub fn tracks(&self, dir: &Path) -> bool {
+        git(&self.top, &["ls-files".as_ref(), "--".as_ref(), dir])
+            .is_ok_and(|files| !files.is_empty())
+    }
+
     /// Where `dir` is in the working tree.
     pub(super) fn inside(&self, dir: &Path) -> PathBuf {
         dir.strip_prefix(&self.top).unwrap_or(Path::new("")).to_owned()

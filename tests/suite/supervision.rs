@@ -311,3 +311,42 @@ fn a_key_never_stands_in_for_a_declared_subscription_that_cannot_be_asked_about(
     crate::harness::write(&sandbox.home.join("config.toml"), "pools.fake.plan = 'pro'");
     assert_eq!(key(), "key=\n");
 }
+
+/// With a pool that is told the build directories which its sandbox would open.
+fn with_outputs() -> Sandbox {
+    let sandbox = Sandbox::without_agents();
+    let keys = json!({"permissions": [{"args": ["{output}"]}]});
+    sandbox.agent_with("fake", include_str!("harness/agent.sh"), keys);
+    sandbox
+}
+
+#[test]
+fn ignoring_a_tracked_directory_does_not_open_it_to_a_reader() {
+    let sandbox = with_outputs();
+    sandbox.write("src/a", "a");
+    sandbox.git_init();
+    sandbox.write("out/a", "a");
+    sandbox.write(".gitignore", "src\nout\n");
+    let verdict = sandbox.json(&["run", "--lane", "analyze", "sh: shift; echo $# $(basename $1)"]);
+    assert_eq!(fs::read_to_string(verdict["outFile"].as_str().unwrap()).unwrap(), "1 out\n");
+}
+
+#[test]
+fn a_build_directory_lasts_while_any_reader_needs_it() {
+    let sandbox = with_outputs();
+    sandbox.write("Cargo.toml", "");
+    let start = |name: &str, script: String| {
+        let prompt = format!("sh: echo up > $SANDBOX/{name}; {script} && echo Done.");
+        let run = sandbox.launch(json!({"steps": [{"id": name, "prompt": prompt}]}), &[]);
+        sandbox.wait_for_file(name);
+        run
+    };
+    let first = start("first", HOLD.replace("release", "second"));
+    let second = start("second", format!("{HOLD}; test -d target"));
+    assert_eq!(sandbox.settle(&first), "completed");
+    sandbox.release();
+    assert_eq!(
+        (sandbox.settle(&second).as_str(), sandbox.state(&second).dispatches),
+        ("completed", 1)
+    );
+}

@@ -1,6 +1,6 @@
 //! Files and directories that exist only while a worker runs.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,23 @@ pub struct Scratch {
     /// What goes to the worker's stdin.
     pub input: String,
     dir: Option<PathBuf>,
-    /// Build directories that a sandbox can only open once they exist.
-    outputs: Vec<PathBuf>,
+    outputs: Vec<Output>,
+}
+
+/// A build directory, which a sandbox can only open while it exists. Workers share it.
+struct Output {
+    dir: PathBuf,
+    is_ours: bool,
+    /// Locked for as long as this worker needs it.
+    in_use: File,
+}
+
+impl Output {
+    fn open(dir: &Path) -> Option<Self> {
+        let is_ours = fs::create_dir(dir).is_ok();
+        let in_use = File::open(dir).ok().filter(|file| file.try_lock_shared().is_ok())?;
+        Some(Self { dir: dir.into(), is_ours, in_use })
+    }
 }
 
 impl Scratch {
@@ -35,8 +50,8 @@ impl Scratch {
             scratch.input = copy_inputs(&scratch.input, &job.readable, &dir.join("inputs"))?;
         }
         if template.used("output") {
-            scratch.outputs.clone_from(&template.territory().outputs);
-            scratch.outputs.retain(|dir| fs::create_dir(dir).is_ok());
+            let dirs = template.territory().outputs.iter();
+            scratch.outputs = dirs.filter_map(|dir| Output::open(dir)).collect();
         }
         Ok(scratch)
     }
@@ -50,9 +65,9 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         self.dir.as_ref().map(fs::remove_dir_all);
-        for dir in &self.outputs {
+        for output in self.outputs.iter().filter(|it| it.is_ours && it.in_use.try_lock().is_ok()) {
             // Fails, as it should, once a build has put something there.
-            let _ = fs::remove_dir(dir);
+            let _ = fs::remove_dir(&output.dir);
         }
     }
 }

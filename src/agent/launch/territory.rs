@@ -41,10 +41,13 @@ impl Territory {
         let called_for = BUILD_DIRS.iter().filter(|(marker, _)| all.contains(&cwd.join(marker)));
         let mut outputs: BTreeSet<PathBuf> = ignored.cloned().collect();
         outputs.extend(called_for.map(|(_, dir)| cwd.join(dir)));
-        outputs.retain(|path| !path.is_symlink());
+        // What git tracks is source, whatever its name or a .gitignore says.
+        let repository = Repository::around(cwd);
+        let is_tracked = |path: &Path| repository.as_ref().is_some_and(|it| it.tracks(path));
+        outputs.retain(|path| !path.is_symlink() && !is_tracked(path));
         let sources =
             all.difference(&outputs).filter(|it| !allowed.contains(it)).cloned().collect();
-        let git = Repository::around(cwd).and_then(|it| it.common_dir.canonicalize().ok());
+        let git = repository.and_then(|it| it.common_dir.canonicalize().ok());
         Self { outputs: outputs.into_iter().collect(), sources, git }
     }
 }
@@ -66,8 +69,8 @@ impl Strays {
         for path in entries(&self.cwd).filter(|path| self.known.insert(path.clone())) {
             let is_since = |file: fs::Metadata| file.ctime() >= began.as_second() - LAG_SECONDS;
             if path.symlink_metadata().is_ok_and(is_since) {
-                self.names
-                    .extend(path.file_name().map(|name| Text::from(&*name.to_string_lossy())));
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                self.names.push(Text::from(&*name));
             }
         }
     }
