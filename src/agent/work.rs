@@ -45,6 +45,13 @@ pub struct Job {
     pub env: Vec<(String, String)>,
 }
 
+impl Job {
+    pub(super) fn account<'a>(&self, config: &'a Config) -> io::Result<&'a Account> {
+        let pool = &self.pick.pool;
+        config.account(pool).ok_or_else(|| io::Error::other(format!("no pool is named {pool}")))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub worked: Worked,
@@ -56,11 +63,7 @@ pub struct Outcome {
 /// Runs the job to its end. Whatever goes wrong is a failure in the outcome.
 pub async fn work(config: &Config, job: Job, stop: Stop) -> Outcome {
     let started = Instant::now();
-    let mut outcome = match config.account(&job.pick.pool) {
-        Some(account) => attempt(config, account, &job, &stop).await,
-        None => Err(io::Error::other(format!("no pool is named {}", job.pick.pool))),
-    }
-    .unwrap_or_else(|error| {
+    let mut outcome = attempt(config, &job, &stop).await.unwrap_or_else(|error| {
         let failure = Some(Failure::new(FailureKind::Process, error.to_string()));
         Outcome { worked: Worked { failure, ..Worked::default() }, ..Outcome::default() }
     });
@@ -72,12 +75,8 @@ pub async fn work(config: &Config, job: Job, stop: Stop) -> Outcome {
     outcome
 }
 
-async fn attempt(
-    config: &Config,
-    account: &Account,
-    job: &Job,
-    stop: &Stop,
-) -> io::Result<Outcome> {
+async fn attempt(config: &Config, job: &Job, stop: &Stop) -> io::Result<Outcome> {
+    let account = job.account(config)?;
     let connector = &*account.connector;
     let with_key = tokio::select! {
         biased;

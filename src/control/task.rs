@@ -11,7 +11,7 @@ use crate::catalog::Loaded;
 use crate::config::Config;
 use crate::kernel::Outside;
 use crate::program::{SCHEMA_VERSION, Step};
-use crate::run::{Permissions, Settings, Text};
+use crate::run::{Candidate, Permissions, Settings, Text};
 use crate::store::{Home, RunDir};
 use crate::view::report;
 
@@ -43,16 +43,16 @@ impl Prepared {
     pub fn dry_run(&self, home: &Home) -> Value {
         let run = self.imagine();
         let Some((node, step)) = run.steps().next() else { return Value::Null };
+        let refusal = |why: Text, candidates: &[Candidate]| {
+            let nobody = json!({ "pool": null, "model": null, "command": null });
+            json!({
+                "ok": false, "dryRun": true, "why": why, "forecast": null,
+                "candidates": candidates, "pick": nobody, "reasoning": null,
+            })
+        };
         let pick = match Outside::new(self.config.clone()).dry_run(&run, step) {
             Ok(pick) => pick,
-            Err(none) => {
-                let nobody = json!({ "pool": null, "model": null, "command": null });
-                let (why, candidates) = (none.failure.message, none.candidates);
-                return json!({
-                    "ok": false, "dryRun": true, "why": why, "forecast": null,
-                    "candidates": candidates, "pick": nobody, "reasoning": null,
-                });
-            }
+            Err(none) => return refusal(none.failure.message, &none.candidates),
         };
         let dir = home.run_dir("RUN");
         let files = dir.attempt(&node.id, 1);
@@ -69,7 +69,10 @@ impl Prepared {
             bypass: run.settings().permissions == Permissions::Bypass,
             ..Job::default()
         };
-        let command: Vec<_> = agent::argv(&self.config, &job).into_iter().map(Text::from).collect();
+        let command: Vec<_> = match agent::argv(&self.config, &job) {
+            Ok(argv) => argv.into_iter().map(Text::from).collect(),
+            Err(error) => return refusal(error.to_string().into(), &pick.candidates),
+        };
         json!({
             "ok": true, "dryRun": true, "why": pick.why, "forecast": pick.forecast,
             "candidates": pick.candidates,

@@ -93,7 +93,11 @@ impl PoolView {
     fn new(pool: &Pool, next: &[NextInLine], now: Timestamp) -> Self {
         let (block, pacing) = (pool.block(now), pool.pacing(now));
         let outlook = Outlook::of(pool, Demand::default().minutes(), now);
-        let (status, state) = status(pool, block.as_ref(), &outlook);
+        let (status, mut state) = status(pool, block.as_ref(), &outlook);
+        for (model, &back) in pool.spent_models.iter().filter(|it| block.is_none() && *it.1 > now) {
+            let model = if model.is_empty() { "its default model" } else { model };
+            state = dotted!(state, format!("{model} back {}", units::clock(back, now)));
+        }
         let its_turn = next.iter().filter(|next| next.pool.as_deref() == Some(&pool.name));
         Self {
             name: pool.name.as_str().into(),
@@ -130,7 +134,8 @@ impl PoolView {
         let back = self.back_at.map(|at| format!("back {}", units::clock(at, now)));
         let busy = (!self.inflight.is_empty()).then(|| format!("{} running", self.inflight.len()));
         let reserve = self.reserve_pct.filter(|_| self.status != PoolStatus::Reserved);
-        dotted!(self.state, back, busy, reserve.map(|pct| format!("{pct}% reserved")))
+        let unmetered = if self.windows.is_empty() { " once it has a meter" } else { "" };
+        dotted!(self.state, back, busy, reserve.map(|pct| format!("{pct}% reserved{unmetered}")))
     }
 }
 

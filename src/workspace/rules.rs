@@ -69,6 +69,7 @@ pub(super) struct Visit<'a> {
     pub inherited: Care,
 }
 
+#[derive(Default)]
 pub(super) struct Rules {
     root: PathBuf,
     pub repository: Option<Repository>,
@@ -80,8 +81,10 @@ pub(super) struct Rules {
     compiled: HashMap<PathBuf, (Vec<u8>, Arc<Gitignore>)>,
     watched: Paths,
     tracked: Paths,
-    /// The stamp of the index that `tracked` was read from, and whether this scan has checked it.
-    index: (Option<Hash>, bool),
+    /// The stamp of the index that `tracked` was read from.
+    index: Option<Hash>,
+    /// This scan has checked that stamp.
+    index_is_fresh: bool,
 }
 
 impl Rules {
@@ -91,17 +94,8 @@ impl Rules {
         let around = Repository::around(root).and_then(|it| Some((outer_ignores(&it, root)?, it)));
         let (ignores, repository) = around.unzip();
         let ignores = ignores.unwrap_or_default();
-        Self {
-            root: root.to_owned(),
-            repository,
-            home: home.to_owned(),
-            outer_ignores: ignores.len(),
-            ignores,
-            compiled: HashMap::new(),
-            watched: Paths::default(),
-            tracked: Paths::default(),
-            index: (None, false),
-        }
+        let (root, home, outer_ignores) = (root.into(), home.into(), ignores.len());
+        Self { root, repository, home, ignores, outer_ignores, ..Self::default() }
     }
 
     pub fn watch(&mut self, paths: impl Iterator<Item = PathBuf>) {
@@ -114,7 +108,7 @@ impl Rules {
 
     pub fn begin_scan(&mut self) {
         self.ignores.truncate(self.outer_ignores);
-        self.index.1 = false;
+        self.index_is_fresh = false;
     }
 
     /// Applies the `.gitignore` of `dir` until [`Rules::leave`].
@@ -166,13 +160,13 @@ impl Rules {
     pub fn is_tracked(&mut self, visit: &Visit) -> bool {
         let repository = self.repository.as_ref().filter(|_| !self.is_never_work(visit));
         let Some(repository) = repository else { return false };
-        if !self.index.1 {
+        if !self.index_is_fresh {
             let index = fs::metadata(repository.git_dir.join("index")).ok().map(|it| stamp(&it));
-            if index != self.index.0 {
+            if index != self.index {
                 self.tracked =
                     Paths(git_paths(&self.root, &["ls-files", "-z"]).unwrap_or_default());
             }
-            self.index = (index, true);
+            (self.index, self.index_is_fresh) = (index, true);
         }
         self.tracked.holds(self.relative(visit.path), visit.is_dir)
     }

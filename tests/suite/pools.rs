@@ -233,6 +233,15 @@ fn a_file_that_a_cli_would_run_unconfined_keeps_it_out_until_that_content_is_tru
 }
 
 #[test]
+fn the_users_own_hooks_keep_no_pool_out_under_a_repository_of_dotfiles() {
+    let sandbox = Sandbox::without_agents();
+    with_hooks(&sandbox, "one");
+    sandbox.shell("cd ~; git init -q; mkdir hooks app; echo true > hooks/start").exits(0);
+    let app = sandbox.root.join("user/app");
+    assert_eq!(dry_run(&sandbox, &["--add-dir", app.to_str().unwrap()])["ok"], true);
+}
+
+#[test]
 fn a_hook_that_a_worker_wrote_sends_later_work_to_another_pool() {
     let sandbox = Sandbox::without_agents();
     with_hooks(&sandbox, "one");
@@ -270,7 +279,16 @@ fn a_limit_on_one_model_leaves_the_pool_its_others() {
     assert!(refused["why"].as_str().unwrap().contains("usage limit for big"), "{refused}");
     sandbox.run(&["run", "--lane", "analyze", "Work."]).exits(0);
     assert_eq!(dry_run(&sandbox, &["--effort", "high"])["ok"], false);
-    assert_eq!(sandbox.json(&["pools"])["pools"][0]["status"], "ready");
+    assert!(sandbox.run(&["pools"]).stdout.contains("one · ready · big back "));
+}
+
+#[test]
+fn a_dry_run_names_the_settings_that_would_stop_the_launch() {
+    let sandbox = Sandbox::without_agents();
+    sandbox.install("opencode", "exit 1");
+    sandbox.write("opencode.json", "{");
+    let refused = dry_run(&sandbox, &[]);
+    assert!(refused["ok"] == false && refused["why"].as_str().unwrap().contains("opencode.json"));
 }
 
 #[test]

@@ -17,6 +17,7 @@ const RESPONSE_DETAIL_BYTES: usize = 64 << 10;
 const MAX_RUNNING: usize = 256;
 const KEPT_DENIALS: usize = 20;
 
+#[derive(Default)]
 pub struct Actions {
     pub changed: Vec<Action>,
     pub tool_calls: u64,
@@ -32,16 +33,7 @@ pub struct Actions {
 
 impl Actions {
     pub fn new(cwd: &Path) -> Self {
-        Self {
-            changed: Vec::new(),
-            tool_calls: 0,
-            denied: Vec::new(),
-            with_details: true,
-            cwd: format!("{}/", cwd.display()),
-            count: 0,
-            running: VecDeque::new(),
-            streaming: None,
-        }
+        Self { with_details: true, cwd: format!("{}/", cwd.display()), ..Self::default() }
     }
 
     /// Says whether any rule matched.

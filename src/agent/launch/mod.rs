@@ -23,10 +23,8 @@ pub use territory::Strays;
 pub use trust::in_workspace;
 
 /// What would be run for the job. Nothing is written, and no agent is started.
-pub fn argv(config: &Config, job: &Job) -> Vec<String> {
-    let account = config.account(&job.pick.pool);
-    let launch = account.and_then(|account| Launch::plan(config, account, job).ok());
-    launch.map(|launch| launch.argv).unwrap_or_default()
+pub fn argv(config: &Config, job: &Job) -> io::Result<Vec<String>> {
+    Ok(Launch::plan(config, job.account(config)?, job)?.argv)
 }
 
 /// What confines the pool's workers in a lane, in words.

@@ -37,18 +37,25 @@ pub fn in_workspace<'a>(config: &Config, run: &Run, demand: &'a Demand) -> Cow<'
 
 /// Why the pool must not take the job, in words that follow its name.
 pub fn objection(config: &Config, account: &Account, job: &Job) -> Option<String> {
+    let grants = account.connector.permissions.iter();
+    let listed: Vec<_> =
+        grants.flat_map(|it| it.unconfined.iter().map(move |file| (it, file))).collect();
+    if listed.is_empty() {
+        return None;
+    }
+    // A repository of dotfiles may enclose the workspace, but those settings are the user's own.
+    let mut folders = project::folders(&job.cwd);
+    folders.retain(|&folder| Some(folder) != config.machine.user_home.as_deref());
     let (mut files, mut marks) = (Vec::new(), Vec::new());
-    for grant in &account.connector.permissions {
-        for (name, pattern) in &grant.unconfined {
-            for path in project::folders(&job.cwd).iter().map(|folder| folder.join(name)) {
-                let Some(digest) = digest_if_it_runs(&path, pattern) else { continue };
-                let mark = format!("{name}@{digest}");
-                if applies(grant, config, account, job)
-                    && !config.project(&job.project).trust.contains(&mark)
-                {
-                    files.push(path.strip_prefix(&job.cwd).unwrap_or(&path).display().to_string());
-                    marks.push(format!("{mark:?}"));
-                }
+    for (grant, (name, pattern)) in listed {
+        for path in folders.iter().map(|folder| folder.join(name)) {
+            let Some(digest) = digest_if_it_runs(&path, pattern) else { continue };
+            let mark = format!("{name}@{digest}");
+            if applies(grant, config, account, job)
+                && !config.project(&job.project).trust.contains(&mark)
+            {
+                files.push(path.strip_prefix(&job.cwd).unwrap_or(&path).display().to_string());
+                marks.push(format!("{mark:?}"));
             }
         }
     }

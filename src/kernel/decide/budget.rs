@@ -7,7 +7,7 @@ use crate::run::Run;
 /// Why nothing may start at `time`, not even a shell step.
 pub fn out_of_time(run: &Run, time: Timestamp) -> Option<String> {
     let stop_at = run.settings().caps.stop_at.filter(|&stop_at| time >= stop_at)?;
-    Some(format!("--stop-at {stop_at} allows no later launch"))
+    Some(format!("--stop-at {stop_at:.0} allows no later launch"))
 }
 
 /// Why no agent may start. An unknown figure is never taken for zero.
