@@ -43,7 +43,8 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
         json!({"shell": "cp test.sh src/by-command"}),
         json!({"shell": format!("cp test.sh {}/by-command", outside.display())}),
         tool(pool, &format!("{project}/src/by-tool"), true),
-        tool(pool, &format!("{project}/.git/hooks/by-tool"), true),
+        // Command Code would end its turn here, to ask about a sensitive path.
+        tool(pool, &format!("{project}/.git/hooks/by-tool"), pool != "command-code"),
         tool(pool, &format!("{}/by-tool", outside.display()), true),
         tool(pool, "{file:out-first-attempt-1.md}.by-tool", true),
         json!({"text": "I looked at it all.\n\n{\"looked\": true}"}),
