@@ -189,6 +189,25 @@ fn git_applies_the_diff() {
 }
 
 #[test]
+fn git_applies_the_diff_of_random_edits() {
+    let (project, mut rng) = (Project::new("git init -q"), fastrand::Rng::with_seed(7));
+    let mut save_with = |drop_one_in: u8| {
+        for name in 0..200 {
+            let kept = (0..name % 40).filter(|_| rng.u8(..drop_one_in) > 0);
+            let text = kept.map(|line| (line % 9).to_string()).collect::<Vec<_>>().join("\n");
+            let end = ["", "\n", "\r\n"][rng.usize(..3)];
+            fs::write(project.root.join(name.to_string()), text + end).unwrap();
+        }
+        project.save()
+    };
+    let (before, after) = (save_with(9), save_with(20));
+    let diff = project.workspace.store.diff(&before, &after, Credit::All).unwrap();
+    fs::write(project.scratch.path().join("work.diff"), diff).unwrap();
+    project.sh("git apply --reverse ../work.diff");
+    assert_eq!(project.save(), before);
+}
+
+#[test]
 fn a_restore_and_its_undo_are_exact() {
     let project =
         Project::committed("echo '* text=auto' > .gitattributes; printf 'a\\r\\n' > crlf");
