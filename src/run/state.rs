@@ -85,8 +85,8 @@ pub struct Run {
     pub(super) tree_changes: Vec<u64>,
     /// Files that a check changed, or that a read-only step left behind.
     pub(super) by_products: BTreeSet<Text>,
-    /// While nothing has happened since a rewind: its save point, and the run that it replaced.
-    pub(super) before_rewind: Option<(SavePoint, Box<Self>)>,
+    /// The files and the run that each rewind or undo replaced, while nothing else has happened.
+    pub(super) replaced: Vec<(SavePoint, Self)>,
     pub(super) active: BTreeSet<Index>,
     pub(super) graph: Graph,
 }

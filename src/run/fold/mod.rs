@@ -133,7 +133,7 @@ impl Run {
                 self.stop_all(FailureKind::Cancelled);
             }
             Event::Rewound { aborted, reason, saved, .. } => self.rewind(aborted, reason, saved),
-            Event::RewindUndone { to, reason, .. } => self.undo_rewind(to, reason),
+            Event::RewindUndone { to, reason, saved } => self.undo_rewind(to, reason, saved),
             Event::RunWaiting {} => self.status = RunStatus::Waiting,
             Event::RunPaused {} => self.status = RunStatus::Paused,
             Event::RunInterrupted { why } => {
@@ -175,7 +175,7 @@ impl Run {
 
     /// A stopped run has work again. A paused one stays paused.
     fn wake(&mut self) {
-        (self.woken_at, self.before_rewind) = (self.sequence(), None);
+        (self.woken_at, self.replaced) = (self.sequence(), Vec::new());
         if !matches!(self.status, RunStatus::Running | RunStatus::Paused) {
             self.status = RunStatus::Queued;
         }

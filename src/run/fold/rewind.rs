@@ -6,7 +6,8 @@ use crate::run::{Index, Run, RunStatus, SavePoint, Status, Text, Transition};
 impl Run {
     /// Leaves the run paused, so that nothing starts until the user has looked.
     pub(super) fn rewind(&mut self, aborted: &[Id], reason: &Text, saved: &SavePoint) {
-        let before = Box::new(self.clone());
+        let mut replaced = std::mem::take(&mut self.replaced);
+        replaced.push((saved.clone(), self.clone()));
         let reason = Text::from(format!("rewind: {reason}"));
         // A plan that was made since is void, so none of its gates asks again.
         let void = self.planned_by(|turn| aborted.contains(turn));
@@ -27,7 +28,7 @@ impl Run {
         self.forget_workspace();
         self.reopen();
         (self.status, self.pausing) = (RunStatus::Paused, true);
-        self.before_rewind = Some((saved.clone(), before));
+        self.replaced = replaced;
     }
 
     /// A gate or a loop begins again, but a round whose first steps still stand goes on from them.
@@ -45,11 +46,18 @@ impl Run {
     }
 
     /// The steps come back too, when nothing has happened since. Their history keeps both turns.
-    pub(super) fn undo_rewind(&mut self, to: &SavePoint, reason: &Text) {
-        let Some((_, mut before)) = self.before_rewind.take().filter(|(saved, _)| saved == to)
-        else {
-            return self.forget_workspace();
-        };
+    pub(super) fn undo_rewind(&mut self, to: &SavePoint, reason: &Text, saved: &SavePoint) {
+        let mut replaced = std::mem::take(&mut self.replaced);
+        let before = replaced.iter().rfind(|(files, _)| files == to).map(|(_, run)| run.clone());
+        replaced.push((saved.clone(), self.clone()));
+        match before {
+            Some(before) => self.become_again(before, reason),
+            None => self.forget_workspace(),
+        }
+        self.replaced = replaced;
+    }
+
+    fn become_again(&mut self, mut before: Self, reason: &Text) {
         let now = self.graph.now;
         let (at, sequence) = (now.at, now.sequence);
         before.graph.transitions = std::mem::take(&mut self.graph.transitions);
@@ -63,7 +71,7 @@ impl Run {
         before.graph.now = now;
         before.answered = std::mem::take(&mut self.answered);
         before.steering = std::mem::take(&mut self.steering);
-        *self = *before;
+        *self = before;
     }
 
     /// No verdict outlives a restored workspace.
