@@ -54,7 +54,7 @@ impl Args {
         else {
             return Err(self.enter().into());
         };
-        let outcome = tour(cx, scratch);
+        let outcome = tour(cx, scratch, self.keep);
         if self.keep {
             let open = commands().line(&["tui"]);
             cx.out.note(format_args!("kept in {}\nopen it: {open}", scratch.display()));
@@ -97,7 +97,7 @@ impl Args {
     }
 }
 
-fn tour(cx: &Context, scratch: &Path) -> Outcome {
+fn tour(cx: &Context, scratch: &Path, keep: bool) -> Outcome {
     let settings = Settings { checks: vec!["sh test.sh".into()], ..Settings::default() };
     let launch =
         Launch { goal: GOAL.into(), cwd: scratch.join("durations"), settings, ..Launch::default() };
@@ -111,7 +111,7 @@ fn tour(cx: &Context, scratch: &Path) -> Outcome {
         "A demo run on scripted agents: they follow a script, but really edit and test the files.",
     );
     let run = kernel::in_foreground(cx, &dir, lease)?;
-    report(cx, &dir, &run)
+    report(cx, &dir, &run, keep)
 }
 
 /// The scratch directory is about to go, so nothing may still be working in it.

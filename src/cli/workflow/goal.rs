@@ -152,7 +152,7 @@ impl Mode {
                 Some(lease) => kernel::in_foreground(cx, dir, lease)?,
                 None => control::wait(dir, &[], Duration::MAX)?.run,
             };
-            return report(cx, dir, &stopped);
+            return report(cx, dir, &stopped, true);
         }
         let pid = lease.map(|lease| control::detach(dir, lease)).transpose()?;
         if self.watch {
@@ -175,10 +175,11 @@ impl Mode {
     }
 }
 
-/// Says how a foreground run stopped.
-pub fn report(cx: &Context, dir: &RunDir, run: &Run) -> Outcome {
+/// Says how a foreground run stopped and, if it is kept, what comes next.
+pub fn report(cx: &Context, dir: &RunDir, run: &Run, is_kept: bool) -> Outcome {
     if !cx.out.is_json() {
-        cx.out.words(result::words(cx, &Loaded::open(dir.clone()).seen))?;
+        let words = if is_kept { result::words } else { result::outcome };
+        cx.out.words(words(cx, &Loaded::open(dir.clone()).seen))?;
     } else if run.status.is_finished() {
         cx.out.document(&view::report::result(run, dir, commands()))?;
     } else {

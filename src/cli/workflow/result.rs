@@ -49,8 +49,13 @@ fn no_result(seen: &Observed) -> Error {
     Error::failed("no-result", why).with(keys)
 }
 
-/// How a run ended or stopped, for a person.
+/// The [`outcome`], and the command that follows.
 pub fn words(cx: &Context, seen: &Observed) -> String {
+    format!("{}\nnext: {}", outcome(cx, seen), control::next_command(seen))
+}
+
+/// How a run ended or stopped, for a person.
+pub fn outcome(cx: &Context, seen: &Observed) -> String {
     let (run, mut lines) = (seen.run(), Vec::new());
     if run.status.is_finished() {
         lines.push(report::text(seen, commands(), &quota_left(cx, run)));
@@ -61,7 +66,7 @@ pub fn words(cx: &Context, seen: &Observed) -> String {
         lines.extend(run.waiting_for().map(|it| format!("waiting for: {} {}", it.kind(), it.id)));
         lines.extend(seen.kernel_stderr.iter().map(|line| format!("  kernel: {line}")));
     }
-    lines.push(format!("next: {}", control::next_command(seen)));
+
     lines.join("\n")
 }
 
