@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::ControlError;
+use super::{ControlError, neighbours};
 use crate::catalog::{self, Loaded, Scope};
 use crate::check;
 use crate::config::{Account, Config};
@@ -93,6 +93,7 @@ impl Launch {
             warnings.push(format!("{name} starts from HEAD, without your uncommitted changes"));
         }
         let start = Start { goal, cwd, settings, program, ..Start::default() };
+        warnings.extend(neighbours::crowding(home, &start));
         Ok(Prepared { start, config, warnings })
     }
 }

@@ -5,6 +5,7 @@ mod executable;
 mod follow;
 mod host;
 mod launch;
+mod neighbours;
 mod prune;
 mod request;
 mod rewind;

@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::{ControlError, Following, block_on, commands, host, refuse};
-use crate::catalog::{self, Loaded, Scope};
+use super::{ControlError, Following, block_on, commands, host, neighbours, refuse};
+use crate::catalog;
 use crate::config::Config;
 use crate::kernel;
 use crate::kernel::request::{RewindPlan, checked_reason, plan_rewind};
 use crate::program::Id;
 use crate::run::{Event, Run, SavePoint, Text};
 use crate::store::{Lease, Reader, RunDir};
-use crate::workspace::{Credit, Restore, Workspace, WorkspaceError, branch};
+use crate::workspace::{Committer, Credit, Restore, Workspace, WorkspaceError};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rewind {
@@ -89,8 +89,8 @@ pub fn rewind(
     journal.append(event, None)?;
     journal.sync()?;
     host::store_result(dir, journal.run());
-    if journal.run().settings().branch.is_some() {
-        branch::commit(workspace.root(), &rewound.restore.files, &subject)?;
+    if let Some(branch) = &journal.run().settings().branch {
+        Committer::open(workspace.root(), branch)?.commit(&rewound.restore.files, &subject)?;
     }
     Ok(rewound)
 }
@@ -123,18 +123,12 @@ fn was_saved(dir: &RunDir, wanted: &SavePoint) -> Result<bool, ControlError> {
 }
 
 fn refuse_shared_workspace(dir: &RunDir, run: &Run) -> Result<(), ControlError> {
-    let rows = catalog::rows(&dir.home, Scope::Current);
-    for row in rows.iter().filter(|row| row.status.is_live() && row.run_id != dir.id) {
-        let other = Loaded::open(dir.home.run_dir(&row.run_id)).seen;
-        let (ours, theirs) = (run.workdir(), other.run().workdir());
-        if ours.starts_with(theirs) || theirs.starts_with(ours) {
-            return refuse(format!(
-                "run {} is at work in the same directory; wait for it, or cancel it",
-                row.short_id
-            ));
-        }
+    match neighbours::at_work_in(&dir.home, run.workdir(), |other| other.start.run_id != dir.id) {
+        Some(other) => refuse(format!(
+            "run {other} is at work in the same directory; wait for it, or cancel it"
+        )),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// The reverted files that changed at some time when none of the run's attempts was changing them.

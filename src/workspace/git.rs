@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::{Result, WorkspaceError, lock_dir};
+use crate::agent::process::GIT_HOOK_VARIABLES;
 use crate::run::Text;
 
 #[derive(Clone, Debug)]
@@ -82,7 +83,7 @@ fn line(path: &Path) -> Option<String> {
 
 /// Runs git in `dir` and returns what it printed.
 pub(super) fn git(dir: &Path, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
-    git_reading(dir, args, Stdio::null())
+    git_with(dir, args, None, Stdio::null())
 }
 
 pub(super) fn git_line(dir: &Path, args: &[&str]) -> Result<String> {
@@ -94,14 +95,20 @@ pub(super) fn git_paths(dir: &Path, args: &[&str]) -> Result<BTreeSet<Vec<u8>>> 
     Ok(git(dir, args)?.split(|&byte| byte == 0).map(Vec::from).collect())
 }
 
-pub(super) fn git_reading(dir: &Path, args: &[impl AsRef<OsStr>], input: Stdio) -> Result<Vec<u8>> {
+/// `index` stands in for the repository's own.
+pub(super) fn git_with(
+    dir: &Path,
+    args: &[impl AsRef<OsStr>],
+    index: Option<&Path>,
+    input: Stdio,
+) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     // A worker can write hooks and settings, and what they name would run outside its sandbox.
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
-    // Set when Bullswarm is started from a hook; they would point git at another tree.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+    for name in GIT_HOOK_VARIABLES {
         command.env_remove(name);
     }
+    command.envs(index.map(|index| ("GIT_INDEX_FILE", index)));
     command.args(["--no-optional-locks", "--literal-pathspecs"]).args(args);
     let message = match command.current_dir(dir).stdin(input).output() {
         Ok(output) if output.status.success() => return Ok(output.stdout),

@@ -243,7 +243,8 @@ impl Tree {
     /// Saves the worker's result. This is what a merge takes, without the checks' by-products.
     pub fn measure(&self) -> Result<Saved> {
         let worked = Some(self.whole.save()?.id);
-        Claim { worked, ..self.claim.clone() }.write(&self.whole.root)?;
+        // An earlier attempt may have been merged, and have failed only afterwards.
+        Claim { worked, merged: false, ..self.claim.clone() }.write(&self.whole.root)?;
         self.workspace.save()
     }
 

@@ -4,6 +4,7 @@
 
 mod apply;
 pub mod branch;
+mod commit;
 mod diff;
 mod git;
 mod isolation;
@@ -25,6 +26,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use commit::Committer;
 pub use diff::Credit;
 pub use git::Repository;
 pub use isolation::{Tree, Trees};

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::git::Repository;
 use super::isolation::{Claim, setup_record};
 use super::objects::Hash;
-use super::{Result, SavePoints, branch, cannot, lock_dir};
+use super::{Result, SavePoints, cannot, commit, lock_dir};
 use crate::program::Id;
 use crate::run::SavePoint;
 
@@ -62,7 +62,7 @@ pub fn worktrees(dir: &Path) -> Vec<Worktree> {
         if name.starts_with("trees-") {
             found.extend(children(&path).filter(|top| top.is_dir()).map(Worktree::isolated));
         } else {
-            let is_committed = Repository::at(&path).is_some_and(|it| branch::is_committed(&it));
+            let is_committed = Repository::at(&path).is_some_and(|it| commit::is_committed(&it));
             let state = if is_committed { State::Committed } else { State::Unmerged };
             found.push(Worktree { run_id: Some(name.into()), ..Worktree::new(path, state) });
         }

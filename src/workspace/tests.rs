@@ -371,8 +371,9 @@ fn a_branch_gets_each_steps_own_files_and_the_checkout_nothing() {
     let files =
         workspace.store.changes(&before, &workspace.save().unwrap().id, Credit::All).unwrap().files;
     sh(&workdir, "echo x > theirs; git add theirs");
-    assert!(branch::commit(&workdir, &files, "Fix it").unwrap().is_some());
-    assert_eq!(branch::commit(&workdir, &files, "Again").unwrap(), None);
+    let committer = Committer::open(&workdir, "fix").unwrap();
+    assert!(committer.commit(&files, "Fix it").unwrap().is_some());
+    assert_eq!(committer.commit(&files, "Again").unwrap(), None);
     assert_eq!(
         project.sh("git ls-tree -z --name-only fix; git show fix:a; cat a"),
         ".gitignore\0[new] é\0a\x001\n2\ndirty\n"

@@ -283,6 +283,7 @@ fn the_demo_ends_verified_and_touches_nothing_of_the_users() {
     {
         assert!(said.contains(told), "{told}: {said}");
     }
+    assert!(!said.contains("next:"), "no command can reach a deleted run: {said}");
     assert!(!sandbox.root.join("called").exists() && !sandbox.home.join("workflows").exists());
     assert_eq!(std::fs::read_dir(sandbox.root.join("tmp")).unwrap().count(), 0);
 }
@@ -316,4 +317,19 @@ fn a_misspelt_account_in_a_route_is_pointed_out() {
 fn a_person_at_a_terminal_gets_the_reply_itself() {
     let sandbox = Sandbox::new();
     sandbox.pty(80, &["run", "--lane", "analyze", "sh: echo There are $((1 + 2))."]).sees("are 3.");
+}
+
+#[test]
+fn a_second_writer_in_one_directory_is_warned() {
+    let sandbox = Sandbox::new();
+    let first =
+        sandbox.launch(json!({ "steps": [{ "id": "a", "lane": "build", "run": HOLD }] }), &[]);
+    let is_warned = |flags: &[&str]| {
+        let ran = sandbox.run(&[&["run", "--dry-run", "Do it"], flags].concat()).exits(0);
+        ran.stderr.contains(&format!("run {first} also writes in this directory"))
+    };
+    assert!(is_warned(&["--lane", "build"]));
+    assert!(!is_warned(&["--lane", "analyze"]));
+    let isolated = sandbox.run(&["workflow", "goal", "Do it", "--isolation"]).exits(0);
+    assert!(!isolated.stderr.contains("also writes"));
 }

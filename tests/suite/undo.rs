@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{HOLD, Sandbox, write};
+use crate::harness::{HOLD, Ran, Sandbox, write};
 
 fn reasons(sandbox: &Sandbox, run: &str) -> Vec<String> {
     sandbox
@@ -133,7 +133,12 @@ fn a_rewind_and_its_undo_each_restore_the_tree_byte_for_byte() {
     assert_eq!(sandbox.statuses(&run), aborted);
     assert!(reasons(&sandbox, &run).contains(&"rewind: wrong turn".into()));
 
-    sandbox.shell(rewound["undo"].as_str().unwrap()).exits(0);
+    let undo = |done: Value| {
+        sandbox.shell(&format!("{} --json", done["undo"].as_str().unwrap())).exits(0).json()
+    };
+    let redone = undo(undo(rewound));
+    assert_eq!((tree(&sandbox.project), sandbox.statuses(&run)), (before, aborted.into()));
+    undo(redone);
     assert_eq!((tree(&sandbox.project), sandbox.settle(&run)), (after, "completed".into()));
 
     sandbox.shell(rewind()["next"].as_str().unwrap()).exits(0);
@@ -206,6 +211,85 @@ fn a_branch_also_gets_what_overlapping_steps_changed_outside_their_files() {
         sandbox.shell("git ls-tree --name-only work").stdout,
         ".gitignore\n1\n2\na.txt\nstray\n"
     );
+}
+
+/// Completes one step on the branch `work`, and returns the run's reason and the branch's files.
+fn on_a_branch(sandbox: &Sandbox, script: &str, flags: &[&str]) -> (String, String) {
+    let flags = [&["--branch", "work"], flags].concat();
+    let run = sandbox.finish(json!({ "steps": [writer("only", &[], script)] }), &flags);
+    let reason = sandbox.state(&run).reason.unwrap().to_string();
+    assert_eq!(sandbox.settle(&run), "completed", "{reason}");
+    (reason, sandbox.shell("git diff --name-status --no-renames main work").stdout)
+}
+
+#[test]
+fn a_branch_gets_swapped_files_and_folders_and_a_new_repositorys_files() {
+    let sandbox = Sandbox::new();
+    ["file", "folder/x", "linked/x"].iter().for_each(|path| sandbox.write(path, "old\n"));
+    sandbox.git_init();
+    let swap = "rm -r file folder linked; mkdir file; touch file/x folder; git add -A; \
+                ln -s file linked; git init -q app; touch app/main.c";
+    let (reason, files) = on_a_branch(&sandbox, swap, &[]);
+    let swapped = "D\tfile\nA\tfile/x\nA\tfolder\nD\tfolder/x\nA\tlinked\nD\tlinked/x\n";
+    assert_eq!(files, format!("A\tapp/main.c\n{swapped}"));
+    assert_eq!(reason, "all 1 step succeeded");
+}
+
+#[test]
+fn work_reaches_the_branch_though_its_worker_switched_to_another() {
+    let sandbox = repository();
+    sandbox.shell("git branch develop").exits(0);
+    let (_, files) = on_a_branch(&sandbox, "git checkout -q develop; touch new", &[]);
+    assert_eq!(files, "A\tnew\n");
+    assert_eq!(sandbox.shell("git log --format=%s develop").stdout, "start\n");
+}
+
+#[test]
+fn a_branch_gets_edits_beside_the_runs_directory_and_names_what_it_cannot_hold() {
+    let sandbox = Sandbox::new();
+    ["lock", "app/a", "app/lib/code"].iter().for_each(|path| sandbox.write(path, "old\n"));
+    let identity = "-c user.name=test -c user.email=test@example.com";
+    let submodule = format!("cd app/lib; git init -q; git add code; git {identity} commit -qm lib");
+    sandbox.shell(&submodule).exits(0);
+    sandbox.git_init();
+    let script = "echo new | tee a ../lock ../stray lib/patch";
+    let (reason, files) = on_a_branch(&sandbox, script, &["--cwd", "app"]);
+    assert_eq!(files, "M\tapp/a\nM\tlock\n");
+    assert!(reason.contains("not on the branch: app/lib/patch, stray (see "), "{reason}");
+}
+
+#[test]
+fn a_launch_that_fails_leaves_no_branch() {
+    let sandbox = repository();
+    let project = format!("[projects.{:?}]\ncopy = ['../outside']\n", sandbox.project);
+    write(&sandbox.home.join("config.toml"), &project);
+    sandbox.run(&["workflow", "goal", "Do it", "--branch", "work"]).exits(1);
+    assert_eq!(sandbox.shell("git branch").stdout, "* main\n");
+}
+
+#[test]
+fn a_worker_started_from_a_hook_stages_nothing_in_the_users_commit() {
+    let sandbox = repository();
+    let plan = sandbox.plan(json!({ "steps": [writer("only", &[], "touch new; git add new")] }));
+    let launch = ["workflow", "goal", "Do it", "--program", &plan, "--branch=work", "--foreground"];
+    let index = sandbox.project.join(".git/index");
+    Ran::of(sandbox.command(&launch).env("GIT_INDEX_FILE", index)).exits(0);
+    assert_eq!(sandbox.shell("git status --short").stdout, "");
+}
+
+#[test]
+fn work_after_a_commit_that_failed_is_merged_too() {
+    let sandbox = repository();
+    let lock = sandbox.project.join(".git/refs/heads/work.lock");
+    let script =
+        "touch $BULLSWARM_ATTEMPT; test -e 2 || touch $SANDBOX/project/.git/refs/heads/work.lock";
+    let program = json!({ "steps": [writer("only", &[], script)] });
+    let run = sandbox.finish(program, &["--branch", "work", "--isolation"]);
+    assert_eq!(sandbox.settle(&run), "partial");
+    std::fs::remove_file(lock).unwrap();
+    sandbox.json(&["workflow", "resume", &run]);
+    assert_eq!(sandbox.settle(&run), "completed");
+    assert_eq!(sandbox.shell("git diff --name-only main work").stdout, "1\n2\n");
 }
 
 #[test]

@@ -22,6 +22,9 @@ use census::Census;
 /// Holds a process's tags, outermost run first, separated by spaces.
 const TAG_VARIABLE: &str = "BULLSWARM_TAG";
 const DEPTH_VARIABLE: &str = "BULLSWARM_DEPTH";
+/// Set when Bullswarm is started from a hook. They would point git at the user's unfinished commit.
+pub const GIT_HOOK_VARIABLES: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -40,6 +43,9 @@ pub(super) fn command(program: &Path, cwd: &Path) -> Command {
     let mut command = Command::new(program);
     // Some CLIs trust `PWD` over their real directory.
     command.current_dir(cwd).env("PWD", cwd);
+    for name in GIT_HOOK_VARIABLES {
+        command.env_remove(name);
+    }
     command
 }
 

@@ -28,7 +28,7 @@ use self::stalls::Silence;
 use crate::agent::{Stop, process};
 use crate::config::{Config, ConfigError};
 use crate::program::Id;
-use crate::run::{Event, Record, Reset, ResetCause, Role, Run, RunStatus, Status};
+use crate::run::{Event, Record, Reset, ResetCause, Role, Run, RunStatus, Status, some_of};
 use crate::store::quota::Claim;
 use crate::store::{self, Journal, RunDir, StoreError, Watch};
 use crate::workspace::WorkspaceError;
@@ -184,10 +184,14 @@ impl<'a> Kernel<'a> {
     fn advance(&mut self) -> Result<(), KernelError> {
         self.outside.follow_config();
         while self.halting.is_none()
-            && let Some((event, claim)) = self.outside.next(self.journal.run())
+            && let Some((mut event, claim)) = self.outside.next(self.journal.run())
         {
-            if matches!(event, Event::RunFinished { status: RunStatus::Completed, .. }) {
-                self.site.commit_the_rest(self.journal.run())?;
+            if let Event::RunFinished { status: RunStatus::Completed, reason, .. } = &mut event {
+                let left = self.site.commit_the_rest(self.journal.run())?;
+                if !left.is_empty() {
+                    let (left, tree) = (some_of(&left), self.site.workdir.display());
+                    *reason = format!("{reason} · not on the branch: {left} (see {tree})").into();
+                }
             }
             if let Event::AttemptStarted(start) = self.commit(event)?.event {
                 self.begin(&start.action_id, claim)?;

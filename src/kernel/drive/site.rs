@@ -14,7 +14,7 @@ use crate::run::{
     Attempt, ChangeKind, FileChange, Judgement, Role, Run, SavePoint, Settings, Text,
 };
 use crate::store::RunDir;
-use crate::workspace::{Tree, Trees, Workspace, WorkspaceError, branch};
+use crate::workspace::{Committer, Tree, Trees, Workspace, WorkspaceError};
 
 pub struct Site {
     pub dir: RunDir,
@@ -125,30 +125,34 @@ impl Site {
         }
         let subject =
             step.label.as_ref().map_or_else(|| id.to_string(), |label| format!("{id}: {label}"));
-        let commits = judgement.failure.is_none() && step.lane.writes();
-        let commit = if commits { self.commit(&case.produced.files, &subject)? } else { None };
+        let commit = match &self.settings.branch {
+            Some(branch) if judgement.failure.is_none() && step.lane.writes() => {
+                let committer = Committer::open(&self.workdir, branch)?;
+                committer.commit(&case.produced.files, &self.message(&subject))?
+            }
+            _ => None,
+        };
         Ok(Judged { judgement, kept_tree, commit })
     }
 
     /// Commits what no single step was credited with, so that the branch is all that was checked.
-    pub fn commit_the_rest(&self, run: &Run) -> Result<()> {
+    /// Returns the work that it still lacks.
+    pub fn commit_the_rest(&self, run: &Run) -> Result<Vec<Text>> {
+        let Some(branch) = &self.settings.branch else { return Ok(Vec::new()) };
         let mut files = Vec::new();
-        for (_, step) in run.steps_in(Role::Work).filter(|_| self.settings.branch.is_some()) {
+        for (_, step) in run.steps_in(Role::Work) {
             let changes = step.attempts.iter().filter_map(Attempt::changes);
             let changed = changes.flat_map(|it| it.files.iter().chain(&it.unattributed));
             // A formatter's edits belong to the work. A test report doesn't.
             let is_work = |it: &&FileChange| step.def.lane.writes() || it.kind != ChangeKind::Added;
             files.extend(changed.filter(is_work).cloned());
         }
-        self.commit(&files, "Add the changes that belong to no one step").map(drop)
+        let message = self.message("Add the changes that belong to no one step");
+        Committer::open(&self.workdir, branch)?.conclude(&files, &message).map(Vec::from_iter)
     }
 
-    fn commit(&self, files: &[FileChange], subject: &str) -> Result<Option<Text>> {
-        if self.settings.branch.is_none() {
-            return Ok(None);
-        }
-        let message = format!("{}\n\nBullswarm-Run: {}", Text::line(subject, 72), self.dir.id);
-        branch::commit(&self.workdir, files, &message)
+    fn message(&self, subject: &str) -> String {
+        format!("{}\n\nBullswarm-Run: {}", Text::line(subject, 72), self.dir.id)
     }
 
     /// The journal has the attempt's reply as longer than the disk does, as after a power cut.
