@@ -10,7 +10,7 @@ use std::process::Stdio;
 use super::branch::{dirty, locate};
 use super::git::{Repository, git, git_line, git_paths, git_with};
 use super::{Result, cannot, lock_dir, shown};
-use crate::run::{FileChange, Text};
+use crate::run::{ChangeKind, FileChange, Text};
 
 /// Lists, in a worktree's git directory, every file that a step has changed there.
 const WORK_LIST: &str = "bullswarm-work";
@@ -64,8 +64,7 @@ impl Committer {
         let tracked = git_paths(top, &["ls-files", "-z"])?;
         let is_tracked = |path: &Path| path != "" && tracked.contains(path.as_os_str().as_bytes());
         // Git's status covers a submodule only once it has been checked out.
-        let is_covered =
-            |path: &Path| is_tracked(path) && (top.join(path).is_file() || self.is_nested(path));
+        let is_covered = |path: &Path| is_tracked(path) && self.is_present(path);
         let saved = files.iter().filter(|file| !file.unsaved).map(|file| self.place_of(file));
         let unseen = saved.filter(|it| self.is_present(it) && !it.ancestors().any(is_covered));
         let mut left = dirty(top, "--untracked-files=normal")?;
@@ -94,7 +93,9 @@ impl Committer {
 
         // A change's path is only as shown; git has the exact bytes, and leaves out ignored files.
         // It shows a submodule in the place of the files in it.
-        let wanted: HashSet<_> = places.iter().flat_map(|it| it.ancestors()).map(shown).collect();
+        let mut wanted: HashSet<_> =
+            places.iter().flat_map(|it| it.ancestors()).map(shown).collect();
+        self.once_ignored(files)?.iter().for_each(|secret| _ = wanted.remove(&shown(secret)));
         let mut chosen = Vec::new();
         for path in dirty(top, "--untracked-files=all")? {
             if path.as_os_str().as_bytes().ends_with(b"/") {
@@ -106,6 +107,21 @@ impl Committer {
             }
         }
         Ok(chosen)
+    }
+
+    /// Those of `files` that no step made and no commit holds. A worker that rewrites `.gitignore`
+    /// uncovers them, and they may be secrets.
+    fn once_ignored(&self, files: &[FileChange]) -> Result<Vec<PathBuf>> {
+        let is_added = |file: &&FileChange| file.kind == ChangeKind::Added;
+        let made: HashSet<_> = files.iter().filter(is_added).map(|file| &file.path).collect();
+        let found = files.iter().filter(|file| file.unsaved && !made.contains(&file.path));
+        let mut found: Vec<_> = found.map(|file| self.place_of(file)).collect();
+        if !found.is_empty() {
+            let list = ["ls-tree", "-r", "-z", "--name-only", "HEAD"];
+            let committed = git_paths(&self.repository.top, &list)?;
+            found.retain(|place| !committed.contains(place.as_os_str().as_bytes()));
+        }
+        Ok(found)
     }
 
     /// Stages in an index of its own: `git commit --only` fails on a file that became a folder.

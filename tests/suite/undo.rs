@@ -259,6 +259,12 @@ fn a_branch_gets_edits_beside_the_runs_directory_and_names_what_it_cannot_hold()
 }
 
 #[test]
+fn a_secret_stays_off_the_branch_when_a_worker_stops_ignoring_it() {
+    let (_, files) = on_a_branch(&repository(), "echo node_modules > .gitignore", &[]);
+    assert_eq!(files, "M\t.gitignore\n");
+}
+
+#[test]
 fn a_launch_that_fails_leaves_no_branch() {
     let sandbox = repository();
     let project = format!("[projects.{:?}]\ncopy = ['../outside']\n", sandbox.project);
