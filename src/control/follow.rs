@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{ControlError, Waiter, commands};
 use crate::catalog::{self, Loaded};
-use crate::run::{JOURNAL_VERSION, Record, Run};
+use crate::run::{JOURNAL_VERSION, Record, Run, RunStatus};
 use crate::store::{Journal, Lease, Reader, RunDir, StoreError};
 use crate::view::{Observed, Origin, Row, receipt};
 
@@ -80,10 +80,12 @@ pub fn next_command(seen: &Observed) -> String {
 }
 
 fn next_of(run: &Run, kernel_died: bool) -> String {
-    match kernel_died {
-        true => commands().workflow(&["resume", &run.start.short_id]),
-        false => receipt::next_command(run, commands()),
-    }
+    let verb = match kernel_died || run.status == RunStatus::Interrupted {
+        true if run.cancelling => "cancel",
+        true => "resume",
+        false => return receipt::next_command(run, commands()),
+    };
+    commands().workflow(&[verb, &run.start.short_id])
 }
 
 /// Refuses a run that the Node tool wrote.

@@ -405,6 +405,26 @@ fn avoiding_the_last_pool_does_not_strand_a_step() {
 }
 
 #[test]
+fn a_cancel_that_its_kernel_did_not_finish_is_finished_and_not_resumed() {
+    use bullswarm::run::Event::{CancelRequested, RunInterrupted};
+    use bullswarm::store::{Journal, Lease};
+
+    let sandbox = Sandbox::new();
+    let steps = json!([{ "id": "ship", "dependsOn": ["go"], "run": "true" }]);
+    let run = sandbox.finish(json!({ "steps": steps, "gates": [{ "id": "go" }] }), &[]);
+    let dir = sandbox.run_dir(&run);
+    let mut journal = Journal::open(&dir, Lease::take(&dir).unwrap().unwrap()).unwrap();
+    journal.append(CancelRequested {}, None).unwrap();
+    journal.append(RunInterrupted { why: "SIGTERM".into() }, None).unwrap();
+    drop(journal);
+
+    let refused = sandbox.run(&["workflow", "resume", &run]).exits(1).stderr;
+    assert!(refused.contains(&format!("workflow cancel {run}")), "{refused}");
+    sandbox.json(&["workflow", "resume", "--all"]);
+    assert_eq!(sandbox.settle(&run), "cancelled");
+}
+
+#[test]
 fn a_rewind_after_a_killed_kernel_ends_its_workers_and_needs_no_cancel() {
     let sandbox = Sandbox::without_agents();
     let write = |id: &str| {

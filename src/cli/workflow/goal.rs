@@ -122,12 +122,17 @@ fn resume_all(cx: &Context, request: &Request) -> Outcome {
     let (mut runs, mut words) = (Vec::new(), String::new());
     for row in catalog::newest(&cx.home, Scope::All, usize::MAX, is_interrupted) {
         let (id, dir) = (&row.short_id, cx.home.run_dir(&row.run_id));
+        // A kernel that died while cancelling is only owed the end of that.
+        let (request, did) = match Following::open(&dir).is_ok_and(|it| it.run.cancelling) {
+            true => (&Request::Cancel, "⊘ cancelled"),
+            false => (request, "▶ resumed"),
+        };
         let (pid, error) = match control::request(&dir, request, PATIENCE) {
             Ok(receipt) => (receipt.document["relaunch"]["pid"].as_u64(), None),
             Err(error) => (None, Some(error.to_string())),
         };
         words += &match &error {
-            None => format!("▶ resumed {id} · {}\n", row.title()),
+            None => format!("{did} {id} · {}\n", row.title()),
             Some(why) => format!("✗ {id} · {why}\n"),
         };
         runs.push(json!({ "runId": row.run_id, "shortId": id, "pid": pid, "error": error }));
