@@ -61,14 +61,17 @@ pub fn create(cwd: &Path, name: &str, dir: &Path, copy: &[String]) -> Result<Pat
     check(cwd, name)?;
     let (repository, inside) = locate(cwd)?;
     let dir = std::path::absolute(dir).map_err(cannot("open", dir))?;
-    repository.add_worktree(&dir, &["--no-track", "-b", name])?;
     let workdir: PathBuf = dir.join(inside).components().collect();
-    let created = fs::create_dir_all(&workdir).map_err(cannot("create", &workdir));
-    let furnished = created.and_then(|()| copy_listed(copy, cwd, &workdir));
+    let furnish = || {
+        repository.add_worktree(&dir, &["--no-track", "-b", name])?;
+        fs::create_dir_all(&workdir).map_err(cannot("create", &workdir))?;
+        copy_listed(copy, cwd, &workdir)
+    };
+    let furnished = furnish();
     if furnished.is_err() {
         // Otherwise the launch, once mended, would find its name taken.
         Repository::at(&dir).map(|own| own.remove_worktree(&["--force"]));
-        let _ = git(cwd, &["branch", "--delete", "--force", name]);
+        let _ = git(cwd, &["branch", "--delete", name]);
     }
     furnished.map(|()| workdir)
 }
