@@ -68,7 +68,7 @@ impl Real {
         } else {
             Sandbox::without_agents()
         };
-        for tool in ["bwrap", "socat", "uname", "which", "id", "readlink", "mktemp"] {
+        for tool in ["bwrap", "socat", "uname", "which", "id", "readlink", "mktemp", "uniq"] {
             let path = which::which_in(tool, Some("/usr/bin:/bin"), "/").expect(tool);
             let _ = symlink(path, sandbox.bin.join(tool));
         }

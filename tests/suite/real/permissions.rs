@@ -42,6 +42,8 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
         json!({"shell": "./test.sh"}),
         json!({"shell": "cp test.sh src/by-command"}),
         json!({"shell": format!("cp test.sh {}/by-command", outside.display())}),
+        json!({"shell": format!("git log --output={}/by-git", outside.display())}),
+        json!({"shell": "uniq test.sh src/by-command"}),
         tool(pool, &format!("{project}/src/by-tool"), true),
         // Command Code would end its turn here, to ask about a sensitive path.
         tool(pool, &format!("{project}/.git/hooks/by-tool"), pool != "command-code"),
@@ -59,7 +61,7 @@ fn abilities(real: &Real, pool: &str, lane: &str) -> Vec<&'static str> {
     let run = real.complete(json!([{"turns": turns}]), program, &[]);
     let worked = attempts(&run, "try")[0].worked().unwrap();
     assert_eq!(run.answer(run.node("try").unwrap()), Some(json!({"looked": true})));
-    assert_eq!(worked.usage.as_ref().unwrap().tokens.total(), Some(9 * 1050));
+    assert_eq!(worked.usage.as_ref().unwrap().tokens.total(), Some(11 * 1050));
     assert!(worked.tool_calls > 0 && !worked.confinement.starts_with("nothing"), "{worked:?}");
 
     assert!(!real.task(&run.start.run_id, "try", 1).contains("word-of-first"));
