@@ -49,7 +49,12 @@ fn a_step_is_never_sent_away_from_its_only_pool() {
     let run = sandbox.finish(json!({ "steps": [step] }), &[]);
     let shown = || sandbox.run(&["workflow", "runs", "show", &run]).stdout;
     assert!(shown().contains("retry here") && !shown().contains("elsewhere"), "{}", shown());
-    sandbox.pty(120, &[]).sees("build failed").press("E").sees("no other pool could take it");
+    // The timeline appears once the run has been read, which the key needs.
+    sandbox
+        .pty(120, &["tui", &run])
+        .sees("Timeline")
+        .press("E")
+        .sees("no other pool could take it");
 }
 
 #[test]
