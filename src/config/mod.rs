@@ -4,6 +4,7 @@ mod account;
 mod connector;
 pub mod edit;
 mod events;
+pub mod executable;
 mod file;
 mod matcher;
 mod phrase;
@@ -169,7 +170,8 @@ impl Config {
             [] => format!("add a connector to {}", self.home.join("connectors").display()),
             names => format!("install one of {} and sign in", names.join(", ")),
         };
-        advice.push_str(", or try `bullswarm demo`, which needs none");
+        let demo = shlex::try_join([&executable::launcher(), "demo"]).unwrap_or_default();
+        advice += &format!(", or try `{demo}`, which needs none");
         self.problems.iter().fold(advice, |advice, problem| format!("{advice}; {problem}"))
     }
 

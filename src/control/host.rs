@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::process::{Command, Stdio};
 
-use super::executable::EXECUTABLE;
 use super::{ControlError, block_on, commands};
+use crate::config::executable::EXECUTABLE;
 use crate::run::{Record, Run, RunStatus};
 use crate::store::{Home, Journal, Lease, RunDir, file, inbox};
 use crate::view::report;
