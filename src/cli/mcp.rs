@@ -241,7 +241,7 @@ impl Server {
         self.reply(move |cx| {
             let dir = cx.find(&it.run)?;
             let waited = control::wait(&dir, &it.ids, patience(it.timeout_sec))?;
-            let seen = waited.run.status.is_finished().then(|| Loaded::open(dir).seen);
+            let seen = waited.run.status.is_finished().then(|| Loaded::brief(dir).seen);
             Ok(with_summary(waited.document, seen))
         })
         .await

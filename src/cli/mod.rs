@@ -148,8 +148,8 @@ impl Context {
     }
 
     /// Reads a run that has more to show than its row.
-    fn load_whole(&self, run: &str) -> Result<Observed, Error> {
-        let loaded = self.load(run)?;
+    fn load_sound(&self, run: &str, read: fn(RunDir) -> Loaded) -> Result<Observed, Error> {
+        let loaded = read(self.find(run)?);
         Error::if_damaged(&loaded.seen)?;
         if loaded.seen.origin == Origin::Legacy {
             control::refuse_view_only(&loaded)?;

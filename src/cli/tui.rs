@@ -63,7 +63,7 @@ impl Args {
         let dir = self.run.or(self.show).map(|run| cx.find(&run)).transpose()?;
         let is_json = cx.out.is_json() || all;
         if let Some(dir) = dir.clone().filter(|_| is_json || at.is_some()) {
-            let seen = Loaded::open(dir).seen;
+            let seen = if at.is_some() { Loaded::open(dir) } else { Loaded::brief(dir) }.seen;
             known_event("--at", at, &seen)?;
             if is_json {
                 let seen = at.map(|at| seen.at(at)).unwrap_or(seen);

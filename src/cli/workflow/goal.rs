@@ -184,7 +184,7 @@ impl Mode {
 pub fn report(cx: &Context, dir: &RunDir, run: &Run, is_kept: bool) -> Outcome {
     if !cx.out.is_json() {
         let words = if is_kept { result::words } else { result::outcome };
-        cx.out.words(words(cx, &Loaded::open(dir.clone()).seen))?;
+        cx.out.words(words(cx, &Loaded::brief(dir.clone()).seen))?;
     } else if run.status.is_finished() {
         cx.out.document(&view::report::result(run, dir, commands()))?;
     } else {

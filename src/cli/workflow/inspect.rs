@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::catalog::Loaded;
 use crate::cli::{Context, Error, Exit, Outcome};
 use crate::kernel::request::find;
 use crate::run::{Record, Text};
@@ -63,7 +64,7 @@ impl Verb {
                     _ => error,
                 }),
             Self::Action(Action::Show { run, step }) => {
-                cx.out.document(&action(&cx.load_whole(&run)?, &step)?)
+                cx.out.document(&action(&cx.load_sound(&run, Loaded::open)?, &step)?)
             }
             Self::Events { run, after } => events(cx, &cx.load(&run)?.seen, after),
         }
@@ -71,7 +72,7 @@ impl Verb {
 }
 
 fn history(cx: &Context, run: &str, part: Option<String>, agents: bool) -> Outcome {
-    let seen = cx.load_whole(run)?;
+    let seen = cx.load_sound(run, Loaded::brief)?;
     let scope = match &part {
         None => Scope::whole(&seen),
         Some(part) => Scope::named(&seen, part).map_err(|nearest| {

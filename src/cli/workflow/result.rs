@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::catalog::node;
+use crate::catalog::{Loaded, node};
 use crate::cli::{Context, Error, Exit, Form, Outcome, commands};
 use crate::control;
 use crate::run::{Attempt, Run, RunStatus};
@@ -15,7 +15,7 @@ pub fn run(cx: &mut Context, run: &str, as_summary: bool) -> Outcome {
     if as_summary {
         cx.out.form = Form::JsonLines;
     }
-    let seen = cx.load_whole(run)?;
+    let seen = cx.load_sound(run, Loaded::brief)?;
     if !seen.run().status.is_finished() {
         return Err(no_result(&seen));
     }

@@ -1,12 +1,13 @@
 //! `workflow runs show`: the dashboard's view of one run, in plain lines.
 
+use crate::catalog::Loaded;
 use crate::cli::{Context, Exit, Outcome, commands};
 use crate::store;
 use crate::view::units::{dotted, elapsed};
 use crate::view::{Observed, RunDocument, RunView, StepView};
 
 pub fn run(cx: &Context, run: &str) -> Outcome {
-    let seen = cx.load(run)?.seen;
+    let seen = Loaded::brief(cx.find(run)?).seen;
     let document = RunDocument::new(&seen, commands());
     cx.out.reply(&document, || lines(&seen, &document.view).join("\n"))?;
     Ok(Exit::success_if(seen.damage.is_none()))
