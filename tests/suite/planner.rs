@@ -385,6 +385,13 @@ fn an_edit_at_a_gate_voids_a_review_even_when_two_steps_then_start_together() {
 }
 
 #[test]
+fn an_edit_during_the_last_check_voids_the_review() {
+    let sandbox = with_turns(&[fix_and_review(), complete()]);
+    let (_, run) = finish(&sandbox, &["--check", "test ! -e fixed || echo edited > fixed"]);
+    assert_partial(&run, "fixed changed during check.1.1");
+}
+
+#[test]
 fn a_plan_that_is_turned_down_never_runs_and_spends_no_budget() {
     let rash = plan(json!([
         fix("wipe", "touch wiped"),

@@ -25,11 +25,19 @@ impl Run {
         let mut work = None;
         // Running tests leaves files behind, and must not void the evidence that it is run for.
         for file in changes.files.iter().chain(&changes.unattributed) {
-            if is_check || !writes && (file.unsaved || file.kind == ChangeKind::Added) {
+            let is_work = if writes {
+                self.by_products.remove(&file.path);
+                true
+            } else if file.unsaved || file.kind == ChangeKind::Added {
                 self.by_products.insert(file.path.clone());
-            } else if writes || !self.by_products.contains(&file.path) {
-                work.get_or_insert(&file.path);
-            }
+                false
+            } else if is_check {
+                // The first time, it may as well be the user's edit.
+                self.by_products.insert(file.path.clone())
+            } else {
+                !self.by_products.contains(&file.path)
+            };
+            work = work.or(is_work.then_some(&file.path));
         }
         let (path, sequence) = (work?, self.sequence());
         let why = format!("{path} changed during {id}");
