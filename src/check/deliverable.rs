@@ -45,6 +45,8 @@ fn missing_files(&Subject { step, produced, cwd, .. }: &Subject) -> Option<Strin
         (!any_changed(paths)).then(|| format!("deliverable not written: {}", some_of(paths)))
     } else if produced.committed {
         None
+    } else if step.files.is_empty() && changed.is_empty() && !produced.unattributed.is_empty() {
+        Some("files changed, but others were writing too, and the worker named none of them".into())
     } else if step.files.is_empty() {
         changed.is_empty().then(|| "no file changed and no commit was made".to_owned())
     } else {

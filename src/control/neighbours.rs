@@ -18,7 +18,7 @@ pub(super) fn at_work_in(home: &Home, dir: &Path, wanted: impl Fn(&Run) -> bool)
     found.map(|row| row.short_id)
 }
 
-/// Warns a run that writes in place of another writer there: save points can't tell them apart.
+/// Warns a run that would write where another does: each one's tests see the other's half-done work.
 pub(super) fn crowding(home: &Home, start: &Start) -> Option<String> {
     let Start { cwd, settings, program, .. } = start;
     let writes = settings.planning.is_some() || program.steps.iter().any(|step| step.lane.writes());
@@ -30,7 +30,7 @@ pub(super) fn crowding(home: &Home, start: &Start) -> Option<String> {
     };
     let other = at_work_in(home, cwd, also_writes)?;
     Some(format!(
-        "run {other} also writes in this directory, so its changes may count as this run's work; \
+        "run {other} also writes in this directory, and the two may get in each other's way; \
          a goal with --isolation or --branch stays apart"
     ))
 }

@@ -6,6 +6,7 @@ mod home;
 pub mod inbox;
 mod journal;
 mod lease;
+mod presence;
 pub mod quota;
 pub mod stream;
 mod watch;
@@ -17,6 +18,7 @@ pub use durations::Durations;
 pub use home::{AttemptFiles, Home, RunDir, short_id};
 pub use journal::{Journal, Reader, now};
 pub use lease::Lease;
+pub use presence::Presence;
 pub use watch::Watch;
 
 #[derive(Debug, thiserror::Error)]

@@ -333,3 +333,30 @@ fn a_second_writer_in_one_directory_is_warned() {
     let isolated = sandbox.run(&["workflow", "goal", "Do it", "--isolation"]).exits(0);
     assert!(!isolated.stderr.contains("also writes"));
 }
+
+#[test]
+fn a_step_gets_no_credit_for_what_another_run_wrote_beside_it() {
+    let sandbox = Sandbox::new();
+    let said = json!({ "path": "type", "equals": "said" });
+    let stream = json!({
+        "output": [{ "match": said, "path": "text" }],
+        "rules": [{ "match": said, "kind": "response", "summaryPaths": ["text"] }],
+    });
+    let keys = json!({ "outputExtraction": { "strategy": "event-stream" }, "eventStream": stream });
+    sandbox.agent_with("fake", include_str!("harness/agent.sh"), keys);
+    let start = |script: &str, words: &str| {
+        let prompt = format!("sh: {script}; echo '{}'", json!({ "type": "said", "text": words }));
+        let step = json!({ "id": "work", "lane": "build", "retry": 0, "prompt": prompt });
+        sandbox.launch(json!({ "steps": [step] }), &[])
+    };
+    let idle = start(&format!("echo x > $SANDBOX/waiting; {HOLD}"), "All is well.");
+    sandbox.wait_for_file("waiting");
+    let busy = start("echo new > parser.rs", "I wrote parser.rs.");
+    assert_eq!(sandbox.settle(&busy), "completed");
+    sandbox.release();
+    assert_eq!(sandbox.settle(&idle), "partial");
+    assert!(sandbox.state(&idle).reason.unwrap().contains("others were writing too"));
+
+    let alone = start("echo newer > parser.rs", "All is well.");
+    assert_eq!(sandbox.settle(&alone), "completed");
+}

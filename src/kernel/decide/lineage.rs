@@ -53,5 +53,7 @@ pub fn foreign_files(run: &Run, step: &StepRun, attempt: &Attempt) -> HashSet<Te
 pub fn produced(step: &StepRun) -> Changes {
     let isolated = step.attempts.last().is_some_and(|attempt| attempt.tree.is_some());
     let attempts = standing(step).iter().filter(|it| it.end.is_none() || !isolated);
-    attempts.filter_map(Attempt::changes).collect()
+    let changes: Changes = attempts.filter_map(Attempt::changes).collect();
+    // Only files are merged back from a worktree, so a commit there delivers nothing.
+    Changes { committed: changes.committed && !isolated, ..changes }
 }

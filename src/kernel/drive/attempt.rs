@@ -4,16 +4,18 @@
 
 use std::sync::Arc;
 
+use super::measure::Company;
 use super::stages::{self, Assignment, Judged, Stage};
 use super::work::Brief;
 use super::{Kernel, KernelError, Underway};
+use crate::agent::process;
 use crate::kernel::decide::{self, lineage};
 use crate::kernel::task::Task;
 use crate::program::Id;
 use crate::run::{
     Attempt, Event, Failure, FailureKind, Judgement, Node, Receipt, Run, StepRun, Worked,
 };
-use crate::store::{self, quota::Claim};
+use crate::store::{self, Presence, quota::Claim};
 use crate::workspace::WorkspaceError;
 
 fn live<'a>(run: &'a Run, id: &str) -> Option<(&'a Node, &'a StepRun, &'a Attempt)> {
@@ -23,7 +25,14 @@ fn live<'a>(run: &'a Run, id: &str) -> Option<(&'a Node, &'a StepRun, &'a Attemp
 
 impl Kernel<'_> {
     pub(super) fn begin(&mut self, id: &Id, claim: Option<Claim>) -> Result<(), KernelError> {
-        self.underway.insert(id.clone(), Underway { claim, ..Underway::default() });
+        let step = live(self.journal.run(), id).map(|(_, step, _)| step);
+        let writes_here =
+            step.is_some_and(|it| it.def.lane.writes()) && !self.site.settings.isolation;
+        // What a worker's own runs write is that worker's work.
+        let presence = (writes_here && process::depth() == 0)
+            .then(|| Presence::announce(&self.site.dir.home, &self.site.workdir).ok())
+            .flatten();
+        self.underway.insert(id.clone(), Underway { claim, presence, ..Underway::default() });
         self.proceed(id)
     }
 
@@ -43,7 +52,8 @@ impl Kernel<'_> {
     /// Starts the attempt's next stage.
     fn proceed(&mut self, id: &Id) -> Result<(), KernelError> {
         let run = self.journal.run();
-        let (Some((node, step, attempt)), Some(underway)) = (live(run, id), self.underway.get(id))
+        let (Some((node, step, attempt)), Some(underway)) =
+            (live(run, id), self.underway.get_mut(id))
         else {
             return Ok(());
         };
@@ -79,9 +89,12 @@ impl Kernel<'_> {
                 // A recheck answers for all that has changed since the work began.
                 let earlier = lineage::rechecked_try(step, attempt);
                 let began = earlier.first().and_then(|it| it.before.as_ref()).unwrap_or(before);
-                let shared = attempt.overlapped || earlier.iter().any(|it| it.overlapped);
-                let foreign = lineage::foreign_files(run, step, attempt);
-                self.spawn(id, assignment.measure(began.clone(), shared, foreign));
+                let company = Company {
+                    in_run: attempt.overlapped || earlier.iter().any(|it| it.overlapped),
+                    other_runs: underway.presence.take(),
+                    foreign: lineage::foreign_files(run, step, attempt),
+                };
+                self.spawn(id, assignment.measure(began.clone(), company));
             }
             (Some(_), Some(receipt), Some(_)) => {
                 let case = stages::Case {

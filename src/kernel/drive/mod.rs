@@ -2,6 +2,7 @@
 
 mod attempt;
 mod awake;
+mod measure;
 mod notifier;
 mod offline;
 mod outside;
@@ -30,7 +31,7 @@ use crate::config::{Config, ConfigError};
 use crate::program::Id;
 use crate::run::{Event, Record, Reset, ResetCause, Role, Run, RunStatus, Status, some_of};
 use crate::store::quota::Claim;
-use crate::store::{self, Journal, RunDir, StoreError, Watch};
+use crate::store::{self, Journal, Presence, RunDir, StoreError, Watch};
 use crate::workspace::WorkspaceError;
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +72,8 @@ struct Underway {
     stop: Stop,
     /// Counts as work in flight on its pool, for every run in the home.
     claim: Option<Claim>,
+    /// Held by a writer in the shared workspace, until its changes are measured.
+    presence: Option<Presence>,
     silence: Silence,
 }
 

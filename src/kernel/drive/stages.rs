@@ -1,6 +1,5 @@
 //! The slow parts of an attempt. Each runs as a task of its own, and returns what it found.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -15,7 +14,7 @@ use crate::program::Step;
 use crate::route::Meter;
 use crate::run::{AttemptStart, Changes, Isolated, Judgement, SavePoint, Text, Worked};
 use crate::store::{AttemptFiles, file::read_end};
-use crate::workspace::{Credit, Tree, WorkspaceError};
+use crate::workspace::{Tree, WorkspaceError};
 
 /// Of a longer output, the checks read the end.
 const MAX_REPLY_BYTES: u64 = 16 << 20;
@@ -58,7 +57,7 @@ pub struct Case {
 }
 
 /// Runs file work off the dispatcher's thread.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let done = tokio::task::spawn_blocking(work).await;
     done.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
@@ -123,34 +122,7 @@ impl Assignment {
         prepare.await.unwrap_or_else(Stage::Broke)
     }
 
-    /// `shared`: another attempt ran meanwhile, so only the step's own `files` are credited to it.
-    /// Nor is any of the `foreign` files.
-    pub async fn measure(self, before: SavePoint, shared: bool, foreign: HashSet<Text>) -> Stage {
-        let measure = move || {
-            let workspace = &self.site.workspace;
-            workspace.watch(&self.step);
-            let (before, after, mut credit) = match self.own_tree()? {
-                Some(tree) => (tree.base().clone(), tree.measure()?.id, Credit::All),
-                None if shared => (before, workspace.save()?.id, Credit::Only(&self.step.files)),
-                None => (before, workspace.save()?.id, Credit::All),
-            };
-            let mut changes = workspace.store.changes(&before, &after, credit)?;
-            let own = changes.files.iter().filter(|file| !foreign.contains(&file.path));
-            let own: Vec<_> = own.map(|file| file.path.to_string()).collect();
-            if own.len() < changes.files.len() {
-                credit = Credit::Only(&own);
-                changes = workspace.store.changes(&before, &after, credit)?;
-            }
-            if !changes.files.is_empty() {
-                let diff = workspace.store.diff(&before, &after, credit)?;
-                written(&self.files().diff(), |path| fs::write(path, diff))?;
-            }
-            Ok(Stage::Measured { after, changes })
-        };
-        blocking(measure).await.unwrap_or_else(Stage::Broke)
-    }
-
-    fn own_tree(&self) -> Result<Option<Tree>, WorkspaceError> {
+    pub fn own_tree(&self) -> Result<Option<Tree>, WorkspaceError> {
         self.site.tree_at(self.tree.as_deref())
     }
 
