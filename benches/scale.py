@@ -46,7 +46,7 @@ def screen_figures(
         first = time.perf_counter() - terminal.started
         os.write(terminal.fd, focus.encode())
         cpu, _, mib = terminal.steady(5)
-        scrolling = percentile_95([terminal.key_time(key) for key in keys * 20])
+        scrolling = percentile_95([terminal.key_time(key) for key in keys * 100])
     return {
         "first frame": (first * 1000, "ms"),
         "scrolling": (scrolling * 1000, "ms"),

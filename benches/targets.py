@@ -50,9 +50,8 @@ def reads() -> Iterator[Row]:
                 f"`ralph-tui status` / {share}, {ms(status)}",
             )
             if share == 10:
-                yield row(
-                    f"`{verb} --json`, memory", cost(["bullswarm", *args], **home.env).mib, 10, unit="MiB"
-                )
+                peak = max(cost(["bullswarm", *args], **home.env).mib for _ in range(11))
+                yield row(f"`{verb} --json`, memory", peak, 10, unit="MiB")
 
 
 def control() -> Iterator[Row]:
