@@ -217,7 +217,7 @@ impl Prepared {
     /// The run as it would begin.
     pub fn imagine(&self) -> Run {
         let event = Event::RunStarted(Box::new(self.start.clone()));
-        Run::fold([&Record { sequence: 1, committed_at: store::now(), request_id: None, event }])
+        Run::fold([&Record::new(1, store::now(), event)])
     }
 
     /// Records the run. It waits for a kernel: see [`host`](super::host()) and [`detach`](super::detach).

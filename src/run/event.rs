@@ -12,7 +12,7 @@ use super::{
     AttemptEnd, AttemptStart, Candidate, Caps, Changes, Decision, Failure, Isolated, Node, Receipt,
     Role, RunStatus, SavePoint, Settings, Status, Text, Verdict,
 };
-use crate::program::{Id, Program, is_default};
+use crate::program::{Id, Program, Step, is_default};
 
 /// Declares [`Event`] with each type's name written once, for serde and strum alike.
 macro_rules! events {
@@ -138,6 +138,18 @@ pub struct Revision {
     pub summary: Option<Text>,
 }
 
+impl Revision {
+    pub fn adding(role: Role, steps: Vec<Step>) -> Self {
+        Self { part: Program { steps, ..Program::default() }, role, ..Self::default() }
+    }
+}
+
+impl From<Revision> for Event {
+    fn from(revision: Revision) -> Self {
+        Self::ProgramRevised(Box::new(revision))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Child {
     pub id: Id,
@@ -193,6 +205,12 @@ pub struct Reset {
     pub avoid: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub caps: Caps,
+}
+
+impl From<Reset> for Event {
+    fn from(reset: Reset) -> Self {
+        Self::StepsReset(Box::new(reset))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]

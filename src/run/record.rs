@@ -36,6 +36,10 @@ struct Line<'a> {
 }
 
 impl Record {
+    pub fn new(sequence: u64, committed_at: Timestamp, event: Event) -> Self {
+        Self { sequence, committed_at, request_id: None, event }
+    }
+
     /// An event type from a later version becomes [`Event::Unknown`].
     pub fn parse(line: &[u8]) -> serde_json::Result<Self> {
         let Line { sequence, committed_at, request_id, name, payload } =

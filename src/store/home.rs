@@ -84,7 +84,7 @@ impl Home {
         let draft = RunDir { path: self.workflows().join(format!(".{}", dir.id)), ..dir.clone() };
         start.version = JOURNAL_VERSION;
         let event = Event::RunStarted(Box::new(start));
-        let record = Record { sequence: 1, committed_at: now, request_id: None, event };
+        let record = Record::new(1, now, event);
         let write = || {
             Self::create_dir(&draft.inbox())?;
             let lease = Lease::create(&draft)?;

@@ -4,6 +4,7 @@
 //! Their keys vary between releases, so each is read by itself, and a missing one is left unknown.
 
 mod attempt;
+mod legacy;
 mod program;
 mod stream;
 mod translate;
@@ -113,7 +114,7 @@ impl Reader {
             (Origin::Node, translate::run(&self.state, &events, &cancellation, &result))
         } else {
             let report = optional(dir.path.join("report.json"));
-            (Origin::Legacy, translate::legacy(dir, &self.state, &report))
+            (Origin::Legacy, legacy::records(dir, &self.state, &report))
         };
         (seen.origin, seen.story) = (origin, records.into_iter().collect());
     }

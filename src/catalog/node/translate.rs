@@ -9,13 +9,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{attempt, field, lenient, list, modified, program, text};
-use crate::program::{Id, Program, Step};
+use super::{attempt, field, lenient, list, program, text};
+use crate::program::{Id, Step};
 use crate::run::{
-    Decision, Event, Failure, Record, Reset, ResetCause, Revision, Role, Run, RunStatus, Start,
-    StepEnd, Text, Verdict,
+    Decision, Event, Failure, Record, Reset, ResetCause, Revision, Role, Run, RunStatus, StepEnd,
+    Text, Verdict,
 };
-use crate::store::RunDir;
 
 /// The start or the end of an attempt.
 struct Edge<'a> {
@@ -113,12 +112,7 @@ fn verdicts(ledger: &Value) -> HashMap<&str, Vec<(u64, Verdict)>> {
 
 impl<'a> Retelling<'a> {
     fn tell(&mut self, event: Event) {
-        let record = Record {
-            sequence: self.run.sequence() + 1,
-            committed_at: self.now,
-            request_id: None,
-            event,
-        };
+        let record = Record::new(self.run.sequence() + 1, self.now, event);
         self.run.apply(&record);
         self.records.push(record);
     }
@@ -177,25 +171,14 @@ impl<'a> Retelling<'a> {
         let turn = if role == Role::Planner { self.run.decisions.len() + 1 } else { 1 };
         let id = Id::from(format!("{role}.{turn}"));
         if self.run.node(&id).is_none() {
-            let part = Program {
-                steps: vec![Step { id: id.clone(), ..Step::default() }],
-                ..Program::default()
-            };
-            self.tell(Event::ProgramRevised(Box::new(Revision {
-                part,
-                role,
-                ..Revision::default()
-            })));
+            let step = Step { id: id.clone(), ..Step::default() };
+            self.tell(Revision::adding(role, vec![step]).into());
         }
         id
     }
 
     fn rerun(&mut self, ids: Vec<Id>) {
-        self.tell(Event::StepsReset(Box::new(Reset {
-            cause: ResetCause::Rerun,
-            ids,
-            ..Reset::default()
-        })));
+        self.tell(Reset { cause: ResetCause::Rerun, ids, ..Reset::default() }.into());
     }
 
     fn retell(&mut self, name: &str, event: &Value) -> Option<()> {
@@ -216,7 +199,7 @@ impl<'a> Retelling<'a> {
                 return Some(());
             }
             "workflow.resumed" | "workflow.unpaused" | "workflow.reopened" => {
-                self.tell(Event::StepsReset(Box::default()));
+                self.tell(Reset::default().into());
                 self.attach();
                 return Some(());
             }
@@ -282,7 +265,7 @@ impl<'a> Retelling<'a> {
         });
         if let Some(status) = field(&end["status"]) {
             let end = StepEnd { action_id: id.clone(), status, failure, ..StepEnd::default() };
-            self.tell(Event::StepFinished(Box::new(end)));
+            self.tell(end.into());
         }
     }
 
@@ -374,33 +357,4 @@ impl<'a> Retelling<'a> {
             }),
         }
     }
-}
-
-/// A run from before their present state format: only its name, its times and how it ended.
-pub(super) fn legacy(dir: &RunDir, state: &Value, report: &Value) -> Vec<Record> {
-    let get = |key: &str| state.get(key).filter(|it| !it.is_null()).unwrap_or(&report[key]);
-    let name = field(get("workflow")).or(field(&get("workflow")["name"]));
-    let start = Start {
-        run_id: dir.id.clone(),
-        short_id: field(get("shortId")).unwrap_or_else(|| dir.id.clone()),
-        goal: field(get("goal")).or(name).unwrap_or_default(),
-        ..Start::default()
-    };
-    let started = field(get("startedAt")).or_else(|| modified(&dir.path)).unwrap_or_default();
-    let reason = "written by an early version of the Node tool".into();
-    let end = match field::<RunStatus>(get("status")).filter(|status| status.is_finished()) {
-        Some(status) => Event::RunFinished { status, verified: false, reason },
-        None => Event::RunInterrupted { why: reason },
-    };
-    let events = [
-        (started, Event::RunStarted(Box::new(start))),
-        (field(get("finishedAt")).unwrap_or(started), end),
-    ];
-    let record = |((committed_at, event), sequence)| Record {
-        sequence,
-        committed_at,
-        request_id: None,
-        event,
-    };
-    events.into_iter().zip(1..).map(record).collect()
 }

@@ -1,8 +1,7 @@
 //! The user's `--check` commands, which run as steps of the kernel's own.
 
-use super::own_steps;
 use crate::program::Step;
-use crate::run::{CHECK_PREFIX, Event, Role, Run};
+use crate::run::{CHECK_PREFIX, Event, Revision, Role, Run};
 
 /// Another pass of all of them, when the tree may differ from the one that they last saw.
 pub fn next_pass(run: &Run) -> Option<Event> {
@@ -24,7 +23,7 @@ pub fn next_pass(run: &Run) -> Option<Event> {
         evidence_for: vec![format!("{CHECK_PREFIX}{k}").into()],
         ..Step::default()
     };
-    Some(own_steps(Role::Check, (1..).zip(checks).map(step).collect()))
+    Some(Revision::adding(Role::Check, (1..).zip(checks).map(step).collect()).into())
 }
 
 /// The sequence at which the tree may last have changed. `None` for a run without checks.

@@ -23,9 +23,9 @@ use jiff::tz::TimeZone;
 pub use demand::demand;
 pub use retry::end_attempt;
 
-use crate::program::{Condition, Id, Program, Step};
+use crate::program::{Condition, Id, Step};
 use crate::route::{Demand, NoPool};
-use crate::run::{Event, Node, Pick, Revision, Role, Run, RunStatus};
+use crate::run::{Event, Node, Pick, Role, Run, RunStatus};
 use crate::store::Durations;
 
 /// Picks among the pools, as all runs in the home have left them.
@@ -76,10 +76,4 @@ pub fn answer_schema(step: &Step, role: Role) -> Option<serde_json::Value> {
 pub fn checks_decide_loop(run: &Run, node: &Node) -> bool {
     let until = run.loop_of(node).map(|(_, looping)| &looping.def.until);
     matches!(until, Some(Condition::Evidence { step, .. }) if *step == run.declared(node).id)
-}
-
-/// Adds steps that the kernel itself wants run.
-fn own_steps(role: Role, steps: Vec<Step>) -> Event {
-    let part = Program { steps, ..Program::default() };
-    Event::ProgramRevised(Box::new(Revision { part, role, ..Revision::default() }))
 }

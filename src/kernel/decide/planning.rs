@@ -3,9 +3,11 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::{checks, own_steps};
+use super::checks;
 use crate::program::{Effort, Step};
-use crate::run::{DecisionKind, Event, Failure, FailureKind, Node, Planning, Role, Run, Status};
+use crate::run::{
+    DecisionKind, Event, Failure, FailureKind, Node, Planning, Revision, Role, Run, Status,
+};
 
 /// What a planned run does next: it goes on with an event, is done, or stops short for a reason.
 pub fn at_rest(run: &Run, planning: &Planning) -> ControlFlow<Result<(), String>, Event> {
@@ -98,5 +100,5 @@ fn own_step(run: &Run, role: Role, label: &str, effort: Effort) -> Event {
         answer: super::answer_schema(&Step::default(), role),
         ..Step::default()
     };
-    own_steps(role, vec![step])
+    Revision::adding(role, vec![step]).into()
 }

@@ -159,7 +159,7 @@ impl<'a> Kernel<'a> {
         self.commit(Event::KernelAttached { pid: std::process::id(), pools })?;
         if !lost.is_empty() {
             let reset = Reset { cause: ResetCause::LostOutput, ids: lost, ..Reset::default() };
-            self.commit(Event::StepsReset(Box::new(reset)))?;
+            self.commit(reset.into())?;
         }
         self.serve_inbox()?;
         let open: Vec<_> = self.journal.run().active().map(|(node, ..)| node.id.clone()).collect();

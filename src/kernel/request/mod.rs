@@ -122,10 +122,6 @@ fn keeps_kinds(run: &Run, part: &Program) -> Result<(), Refusal> {
     })
 }
 
-fn reset(reset: Reset) -> Event {
-    Event::StepsReset(Box::new(reset))
-}
-
 fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
     // Reviving a kernel or lifting a pause goes on from where the run was, and retries nothing.
     let retries = run.status.is_finished() || run.status == RunStatus::Waiting;
@@ -157,7 +153,7 @@ fn resume(run: &Run, caps: Caps) -> Result<Event, Refusal> {
         .steps()
         .filter(|(node, step)| step.role == Role::Check && node.status == Status::Cancelled);
     let ids = ids.into_iter().chain(held.map(|(node, _)| node.id.clone())).collect();
-    Ok(reset(Reset { cause: ResetCause::Resume, ids, caps, ..Reset::default() }))
+    Ok(Reset { cause: ResetCause::Resume, ids, caps, ..Reset::default() }.into())
 }
 
 fn go_on(node: &Node, rounds: Option<u32>) -> Result<Event, Refusal> {
@@ -201,6 +197,5 @@ fn add(
             return refuse(format!("blocks: {id} has already started"));
         }
     }
-    let revision = Revision { part, summary: summary.clone(), ..Revision::default() };
-    Ok(Event::ProgramRevised(Box::new(revision)))
+    Ok(Revision { part, summary: summary.clone(), ..Revision::default() }.into())
 }

@@ -97,5 +97,5 @@ pub fn revise(run: &Run, edited: &Value, base: u32, asked: Revision) -> Result<E
     if is_empty && removed.is_empty() && rerun.is_empty() && asked.steering.is_empty() {
         return refuse("the revision changes nothing");
     }
-    Ok(Event::ProgramRevised(Box::new(Revision { part, removed, recheck, ..asked })))
+    Ok(Revision { part, removed, recheck, ..asked }.into())
 }

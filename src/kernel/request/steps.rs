@@ -1,6 +1,6 @@
 //! Requests about steps that have started.
 
-use super::{Refusal, find, refuse, reset, work};
+use super::{Refusal, find, refuse, work};
 use crate::program::Id;
 use crate::run::{Event, Node, Reset, ResetCause, Role, Run, Status, StepRun, Text};
 
@@ -52,7 +52,7 @@ fn targets<'a>(run: &'a Run, node: &'a Node, step: &'a StepRun) -> Vec<(&'a Node
 pub fn rerun(run: &Run, id: &Id, avoid: &[String]) -> Result<Event, Refusal> {
     let (node, step) = ended_step(run, id)?;
     let ids = targets(run, node, step).iter().map(|(node, _)| node.id.clone()).collect();
-    Ok(reset(Reset { cause: ResetCause::Rerun, ids, avoid: avoid.to_vec(), ..Reset::default() }))
+    Ok(Reset { cause: ResetCause::Rerun, ids, avoid: avoid.to_vec(), ..Reset::default() }.into())
 }
 
 pub fn accept(run: &Run, id: &Id, reason: &Text, requirements: &[Id]) -> Result<Event, Refusal> {
@@ -111,7 +111,7 @@ pub fn revalidate(run: &Run, id: &Id, reason: &Text) -> Result<Event, Refusal> {
         }
     }
     let ids = targets.iter().map(|(node, _)| node.id.clone()).collect();
-    Ok(reset(Reset { cause: ResetCause::Revalidate, ids, reason, ..Reset::default() }))
+    Ok(Reset { cause: ResetCause::Revalidate, ids, reason, ..Reset::default() }.into())
 }
 
 pub fn redrive(run: &Run, reason: &Text) -> Result<Event, Refusal> {
@@ -129,5 +129,5 @@ pub fn redrive(run: &Run, reason: &Text) -> Result<Event, Refusal> {
              which takes `workflow step rerun`",
         );
     }
-    Ok(reset(Reset { cause: ResetCause::Redrive, ids, reason, ..Reset::default() }))
+    Ok(Reset { cause: ResetCause::Redrive, ids, reason, ..Reset::default() }.into())
 }

@@ -50,12 +50,7 @@ impl Simulation {
     }
 
     fn commit(&mut self, event: Event) {
-        let record = Record {
-            sequence: self.run.sequence() + 1,
-            committed_at: self.now,
-            request_id: None,
-            event,
-        };
+        let record = Record::new(self.run.sequence() + 1, self.now, event);
         self.run.apply(&record);
         self.journal.push(record);
     }
