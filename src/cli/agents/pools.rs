@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde::Serialize;
 
 use crate::cli::{Context, Outcome};
 use crate::view::{PoolView, QuotaView, units};
@@ -25,6 +25,15 @@ pub struct Args {
     force: bool,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Document<'a> {
+    schema_version: &'static str,
+    #[serde(flatten)]
+    view: &'a QuotaView,
+    problems: Vec<String>,
+}
+
 impl Args {
     pub fn run(self, cx: &Context) -> Outcome {
         let quota = super::open(cx)?;
@@ -41,12 +50,8 @@ impl Args {
         let mut view = QuotaView::new(&quota.pools(now), now);
         view.pools
             .retain(|pool| self.pool.is_empty() || self.pool.contains(&pool.name.to_string()));
-        let document = json!({
-            "schemaVersion": "bullswarm.pools.v1",
-            "pools": view.pools,
-            "next": view.next,
-            "problems": super::problems(config),
-        });
+        let problems = super::problems(config);
+        let document = Document { schema_version: "bullswarm.pools.v1", view: &view, problems };
         cx.out.reply(&document, || match view.pools.as_slice() {
             [] => format!("No agent CLI is installed: {}", config.no_agent_advice()),
             pools => pools.iter().map(|pool| lines(pool, now)).collect::<String>() + &next(&view),
