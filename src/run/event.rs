@@ -224,4 +224,6 @@ pub enum ResetCause {
     Redrive,
     /// A power cut lost the step's output.
     LostOutput,
+    /// A check changed the files that the review had passed.
+    Stale,
 }

@@ -73,6 +73,8 @@ pub struct Entry {
     pub accepted: Option<Accepted>,
     /// The sequence of the latest such work.
     pub affected_at: u64,
+    /// Likewise, leaving out what changed during a check.
+    edited_at: u64,
     affected_by: Text,
 }
 
@@ -84,11 +86,17 @@ impl Entry {
             recorded: Vec::new(),
             accepted: None,
             affected_at: 0,
+            edited_at: 0,
             affected_by: Text::default(),
         }
     }
 
     pub(super) fn affect(&mut self, sequence: u64, why: &str) {
+        self.edited_at = self.edited_at.max(sequence);
+        self.void_evidence(sequence, why);
+    }
+
+    pub(super) fn void_evidence(&mut self, sequence: u64, why: &str) {
         self.work_revision += 1;
         self.affected_by = Text::line(why, 150);
         self.affected_at = self.affected_at.max(sequence);
@@ -103,6 +111,11 @@ impl Entry {
         let mut current: Vec<_> = fresh.rev().filter(counts).collect();
         current.reverse();
         current
+    }
+
+    /// The verdicts that would be fresh, had no file changed during a check.
+    pub fn since_last_edit(&self) -> impl Iterator<Item = &Recorded> {
+        self.recorded.iter().filter(|recorded| recorded.as_of > self.edited_at)
     }
 
     pub fn status(&self) -> RequirementStatus {

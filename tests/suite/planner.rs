@@ -386,9 +386,49 @@ fn an_edit_at_a_gate_voids_a_review_even_when_two_steps_then_start_together() {
 
 #[test]
 fn an_edit_during_the_last_check_voids_the_review() {
-    let sandbox = with_turns(&[fix_and_review(), complete()]);
+    let steps = json!([fix("fix", "echo x > fixed"), review("verify", "fix", "grep -q x fixed")]);
+    let sandbox = with_turns(&[plan(steps), complete()]);
     let (_, run) = finish(&sandbox, &["--check", "test ! -e fixed || echo edited > fixed"]);
-    assert_partial(&run, "fixed changed during check.1.1");
+    assert_partial(&run, "requirement-1 is failed");
+}
+
+#[test]
+fn a_check_that_formats_the_work_costs_a_second_review_and_no_plan() {
+    let sandbox = with_turns(&[fix_and_review(), complete()]);
+    let format = "test ! -e fixed || echo formatted > fixed";
+    let (_, run) = finish(&sandbox, &["--check", format, "--max-expansion-rounds", "0"]);
+    assert!(run.verified, "{:?}", run.reason);
+    assert_eq!(pools_of(&run, "verify").len(), 2);
+}
+
+#[test]
+fn the_planner_hears_a_rejection_though_a_check_has_formatted_the_work_since() {
+    let steps = json!([fix("fix", "echo x > fixed"), review("verify", "fix", "false")]);
+    let sandbox = with_turns(&[plan(steps)]);
+    let (id, run) = finish(&sandbox, &["--check", "test ! -e fixed || echo formatted > fixed"]);
+    assert_eq!(pools_of(&run, "verify").len(), 1);
+    assert!(sandbox.task(&id, "planner.2", 1).contains("2500ms, not 2.5s"));
+}
+
+#[test]
+fn a_branch_gets_what_a_check_edited_and_not_its_report() {
+    let sandbox = with_turns(&[fix_and_review(), complete()]);
+    sandbox.write("lock", "old\n");
+    sandbox.git_init();
+    let check = "echo ran >> report; test ! -e fixed || echo new > lock";
+    let (_, run) = finish(&sandbox, &["--check", check, "--branch", "work"]);
+    assert!(run.verified, "{:?}", run.reason);
+    assert_eq!(sandbox.shell("git diff --name-only HEAD work").stdout, "fixed\nlock\n");
+}
+
+#[test]
+fn a_check_that_always_changes_another_file_lets_the_run_end() {
+    let write_all = fix("fix", "for n in 1 2 3 4 5 6 7 8 9; do echo raw > file$n; done");
+    let sandbox = with_turns(&[plan(json!([write_all, review("verify", "fix", "true")]))]);
+    let one_more = r#"for f in $(grep -ls raw file*); do echo done > "$f"; break; done"#;
+    let (_, run) = finish(&sandbox, &["--check", one_more, "--max-expansion-rounds", "0"]);
+    assert_partial(&run, "--max-expansion-rounds 0 is used up");
+    assert!(pools_of(&run, "verify").len() <= 2);
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! The user's `--check` commands, which run as steps of the kernel's own.
 
-use crate::program::Step;
-use crate::run::{CHECK_PREFIX, Event, Revision, Role, Run};
+use std::collections::BTreeSet;
+
+use crate::program::{Id, Step};
+use crate::run::{
+    CHECK_PREFIX, Event, RequirementStatus, Reset, ResetCause, Revision, Role, Run, Status,
+};
 
 /// Another pass of all of them, when the tree may differ from the one that they last saw.
 pub fn next_pass(run: &Run) -> Option<Event> {
@@ -24,6 +28,32 @@ pub fn next_pass(run: &Run) -> Option<Event> {
         ..Step::default()
     };
     Some(Revision::adding(Role::Check, (1..).zip(checks).map(step).collect()).into())
+}
+
+/// Runs the reviews again whose approval a check has voided, as a formatter does. Left to the
+/// planner, that would spend a plan, and the last plan could never be verified.
+pub fn second_look(run: &Run) -> Option<Event> {
+    let mut ids = BTreeSet::new();
+    for gap in run.gaps() {
+        let voided: Vec<_> = gap.since_last_edit().collect();
+        let had_passed = voided.iter().all(|it| it.verdict.status == RequirementStatus::Passed);
+        // Only once, or a check that changes another file each time would never let the run end.
+        let can_repeat = |id: &Id| {
+            let is_plain = run
+                .node(id)
+                .is_some_and(|node| node.status == Status::Succeeded && node.container.is_none());
+            is_plain && gap.recorded.iter().filter(|it| it.source == *id).count() == 1
+        };
+        let sources = voided.iter().map(|it| &it.source);
+        if gap.is_check() || voided.is_empty() || !had_passed || !sources.clone().all(can_repeat) {
+            // Another plan is needed anyway.
+            return None;
+        }
+        ids.extend(sources.cloned());
+    }
+    let (ids, reason) = (Vec::from_iter(ids), Some("files changed during a check".into()));
+    let reset = Reset { cause: ResetCause::Stale, ids, reason, ..Reset::default() };
+    (!reset.ids.is_empty()).then(|| reset.into())
 }
 
 /// The sequence at which the tree may last have changed. `None` for a run without checks.

@@ -14,8 +14,8 @@ pub fn at_rest(run: &Run, planning: &Planning) -> ControlFlow<Result<(), String>
     if let Some(stop) = stopped(run) {
         return Break(Err(stop));
     }
-    if let Some(checks) = checks::next_pass(run) {
-        return Continue(checks);
+    if let Some(event) = checks::next_pass(run).or_else(|| checks::second_look(run)) {
+        return Continue(event);
     }
     let was_cut_off = |node: &Node| node.failure.as_ref().is_some_and(is_outage);
     let is_unsurveyed = run.steps_in(Role::Scout).all(|(node, _)| was_cut_off(node));

@@ -1,6 +1,7 @@
 //! Where a run's attempts work.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,9 +11,7 @@ use super::stages::{Case, Judged};
 use crate::agent::{self, Shell, Stop};
 use crate::config::{Config, Project};
 use crate::program::{Allow, Id, Step};
-use crate::run::{
-    Attempt, ChangeKind, FileChange, Judgement, Role, Run, SavePoint, Settings, Text,
-};
+use crate::run::{Attempt, ChangeKind, Judgement, Role, Run, SavePoint, Settings, Text};
 use crate::store::RunDir;
 use crate::workspace::{Committer, Tree, Trees, Workspace, WorkspaceError};
 
@@ -139,13 +138,19 @@ impl Site {
     /// Returns the work that it still lacks.
     pub fn commit_the_rest(&self, run: &Run) -> Result<Vec<Text>> {
         let Some(branch) = &self.settings.branch else { return Ok(Vec::new()) };
-        let mut files = Vec::new();
-        for (_, step) in run.steps_in(Role::Work) {
+        let (mut files, mut left_behind) = (Vec::new(), HashSet::new());
+        for (_, step) in run.steps().filter(|(_, it)| matches!(it.role, Role::Work | Role::Check)) {
             let changes = step.attempts.iter().filter_map(Attempt::changes);
-            let changed = changes.flat_map(|it| it.files.iter().chain(&it.unattributed));
-            // A formatter's edits belong to the work. A test report doesn't.
-            let is_work = |it: &&FileChange| step.def.lane.writes() || it.kind != ChangeKind::Added;
-            files.extend(changed.filter(is_work).cloned());
+            for file in changes.flat_map(|it| it.files.iter().chain(&it.unattributed)) {
+                // A formatter's edits belong to the work. A test report doesn't.
+                let is_by_product =
+                    file.kind == ChangeKind::Added || file.unsaved && step.role == Role::Check;
+                if step.def.lane.writes() || !is_by_product && !left_behind.contains(&file.path) {
+                    files.push(file.clone());
+                } else {
+                    left_behind.insert(&file.path);
+                }
+            }
         }
         let message = self.message("Add the changes that belong to no one step");
         Committer::open(&self.workdir, branch)?.conclude(&files, &message).map(Vec::from_iter)

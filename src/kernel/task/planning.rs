@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Task, fenced, quoted, section};
-use crate::run::{Entry, Node, Recorded, Role, Run, Status, StepRun};
+use crate::run::{Entry, Node, Recorded, RequirementStatus, Role, Run, Status, StepRun};
 
 pub fn for_scout(run: &Run) -> String {
     format!("{}\n{}", include_str!("scout.md"), section("Goal", &quoted(&run.start.goal)))
@@ -64,6 +64,12 @@ fn requirement(task: &Task, entry: &Entry) -> Value {
     described["verdicts"] = entry.current().into_iter().map(verdict).collect();
     if entry.current().is_empty() {
         described["why"] = json!(entry.why());
+        // A formatter that ran after a rejection has mended none of its concerns.
+        let has_failed = |it: &&Recorded| it.verdict.status != RequirementStatus::Passed;
+        let rejections: Vec<_> = entry.since_last_edit().filter(has_failed).map(verdict).collect();
+        if !rejections.is_empty() {
+            described["rejectedBeforeTheChecks"] = rejections.into();
+        }
     }
     described
 }

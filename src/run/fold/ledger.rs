@@ -12,9 +12,14 @@ impl Run {
     }
 
     pub(super) fn tree_changed(&mut self, sequence: u64, why: &str) {
+        self.note_tree_change(sequence).for_each(|entry| entry.affect(sequence, why));
+    }
+
+    /// Returns the entries whose evidence any change makes stale.
+    fn note_tree_change(&mut self, sequence: u64) -> impl Iterator<Item = &mut Entry> {
         self.tree_changes.push(sequence);
         let is_planned = self.settings().planning.is_some();
-        self.affect(sequence, why, |entry| is_planned || entry.is_check());
+        self.ledger.iter_mut().filter(move |entry| is_planned || entry.is_check())
     }
 
     /// Tells work from by-products in what the step `id` did to the shared workspace.
@@ -41,6 +46,10 @@ impl Run {
         }
         let (path, sequence) = (work?, self.sequence());
         let why = format!("{path} changed during {id}");
+        if is_check {
+            self.note_tree_change(sequence).for_each(|entry| entry.void_evidence(sequence, &why));
+            return Some(());
+        }
         self.tree_changed(sequence, &why);
         // A reviewer that edits the work has judged its own.
         if !writes && changes.files.iter().any(|file| file.path == *path) {

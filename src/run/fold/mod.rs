@@ -266,7 +266,9 @@ impl Run {
                 self.status = RunStatus::Queued;
             }
         }
-        self.reopen();
+        if reset.cause != ResetCause::Stale {
+            self.reopen();
+        }
     }
 
     fn begin_round(&mut self, id: &str, round: u32) -> Option<()> {
