@@ -82,7 +82,10 @@ def many_live(count: int) -> dict[str, tuple[float, str]]:
 
 def long_stream(megabytes: int) -> dict[str, tuple[float, str]]:
     write_stream(megabytes)
-    return figures("decoding", Home().finish(program(1, chain=False), 1, AGENT="replay"))
+    # Otherwise the system is still writing the stream out while it is read.
+    os.sync()
+    taken = [Home().finish(program(1, chain=False), 1, AGENT="replay") for _ in range(3)]
+    return figures("decoding", sorted(taken, key=lambda it: it.seconds)[1])
 
 
 def growth() -> Iterator[Row]:
