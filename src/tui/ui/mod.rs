@@ -36,7 +36,7 @@ use crate::view::units::clock_in;
 use crate::view::{Commands, Glyphs};
 
 /// How long each frame of the spinner stays. Any faster costs a slow link more than it shows.
-pub const SPIN_MILLIS: i64 = 250;
+pub const SPIN_MILLIS: i64 = 333;
 
 /// What stays the same while the dashboard is open.
 #[derive(Clone, Debug)]
