@@ -33,6 +33,16 @@ fn installed() -> PathBuf {
     std::env::var_os("BULLSWARM_TEST_AGENTS").expect("run this through tests/agents/run.sh").into()
 }
 
+/// Grok's sandbox may write all of /tmp and /var/tmp, so nothing there shows what it forbids.
+fn outside_tmp() -> PathBuf {
+    let agents = installed();
+    if agents.starts_with("/tmp") || agents.starts_with("/var/tmp") {
+        "/opt".into()
+    } else {
+        agents
+    }
+}
+
 /// The rule of a recorded scenario for one case, applied to tasks that contain `task`.
 fn recorded(api: &str, case: &str, task: &str) -> Value {
     let text = std::fs::read_to_string(kit().join(format!("scenarios/{api}.json"))).unwrap();
@@ -62,9 +72,8 @@ impl Deref for Real {
 impl Real {
     /// With only these pools turned on, and with bubblewrap.
     fn new(pools: &[&str]) -> Self {
-        // Grok's sandbox may write all of /tmp.
         let sandbox = if pools == ["grok"] {
-            Sandbox::under(&installed())
+            Sandbox::under(&outside_tmp())
         } else {
             Sandbox::without_agents()
         };
