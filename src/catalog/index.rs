@@ -180,16 +180,17 @@ fn lines(home: &Home) -> impl Iterator<Item = String> {
 /// Merges the new lines into those that are kept, which are in order already.
 fn save(home: &Home, kept: impl Iterator<Item = String>, mut added: Vec<String>) -> io::Result<()> {
     file::create_private_dir(&home.index())?;
-    let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(home.index())?);
-    writeln!(draft, "{}", header(home))?;
     added.sort_by(|a, b| Line::age(a).cmp(&Line::age(b)));
-    for old in kept {
-        while let Some(newer) = added.pop_if(|new| Line::age(new) > Line::age(&old)) {
-            writeln!(draft, "{newer}")?;
+    file::replace(&home.index().join("rows"), |draft| {
+        let mut draft = BufWriter::new(draft);
+        writeln!(draft, "{}", header(home))?;
+        for old in kept {
+            while let Some(newer) = added.pop_if(|new| Line::age(new) > Line::age(&old)) {
+                writeln!(draft, "{newer}")?;
+            }
+            writeln!(draft, "{old}")?;
         }
-        writeln!(draft, "{old}")?;
-    }
-    added.iter().rev().try_for_each(|older| writeln!(draft, "{older}"))?;
-    draft.into_inner()?.persist(home.index().join("rows"))?;
-    Ok(())
+        added.iter().rev().try_for_each(|older| writeln!(draft, "{older}"))?;
+        draft.flush()
+    })
 }

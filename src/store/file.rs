@@ -35,3 +35,13 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
+
+/// Holds a file's lock until it is dropped.
+pub(super) struct Locked(pub File);
+
+impl Drop for Locked {
+    /// Closing is not enough: a child that is being spawned holds a copy until its `exec`.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}

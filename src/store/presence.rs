@@ -8,7 +8,7 @@ use super::{Home, file};
 
 /// One writer at work. Each holds a shared lock on its directory's file, and adds a byte to it.
 pub struct Presence {
-    file: File,
+    lock: file::Locked,
     earlier_arrivals: u64,
     found_company: bool,
 }
@@ -22,18 +22,11 @@ impl Presence {
         let (earlier_arrivals, found_company) = (file.metadata()?.len(), file.try_lock().is_err());
         file.lock_shared()?;
         file.write_all(b".")?;
-        Ok(Self { file, earlier_arrivals, found_company })
+        Ok(Self { lock: file::Locked(file), earlier_arrivals, found_company })
     }
 
     pub fn had_company(&self) -> bool {
         let has_grown = |file: std::fs::Metadata| file.len() > self.earlier_arrivals + 1;
-        self.found_company || self.file.metadata().is_ok_and(has_grown)
-    }
-}
-
-impl Drop for Presence {
-    /// Closing is not enough: a child that is being spawned holds a copy until its `exec`.
-    fn drop(&mut self) {
-        let _ = self.file.unlock();
+        self.found_company || self.lock.0.metadata().is_ok_and(has_grown)
     }
 }

@@ -22,7 +22,7 @@ pub(super) use stream::transcript;
 
 use super::stamp::{Stamp, modified};
 use crate::run::{Activity, Text};
-use crate::store::RunDir;
+use crate::store::{RunDir, file};
 use crate::view::{Observed, Origin};
 
 const STATE_VERSION: &str = "bullswarm.workflow.state.v2";
@@ -162,8 +162,8 @@ pub fn cancel(dir: &RunDir) -> io::Result<()> {
         "source": "cli",
         "requesterPid": std::process::id(),
     });
-    let mut draft = tempfile::NamedTempFile::new_in(&dir.path)?;
-    writeln!(draft, "{request:#}")?;
-    draft.as_file().sync_all()?;
-    draft.persist(cancellation_file(dir)).map(drop).map_err(|failed| failed.error)
+    file::replace(&cancellation_file(dir), |draft| {
+        writeln!(draft, "{request:#}")?;
+        draft.sync_all()
+    })
 }

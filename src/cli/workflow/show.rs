@@ -3,6 +3,7 @@
 use crate::catalog::Loaded;
 use crate::cli::{Context, Exit, Outcome, commands};
 use crate::store;
+use crate::view::report::labelled;
 use crate::view::units::{dotted, elapsed};
 use crate::view::{Observed, RunDocument, RunView, StepView};
 
@@ -19,14 +20,12 @@ fn lines(seen: &Observed, view: &RunView) -> Vec<String> {
     let steps = format!("{}/{} steps", row.steps_ok, row.steps_total);
     let status = dotted([row.status_words(), took, steps, row.usage.money().unwrap_or_default()]);
     let mut lines = vec![format!("{} {} {status}", row.status.mark().symbol(), row.short_id)];
-    let facts = [
+    lines.extend(labelled(&[
         ("goal", &*row.title()),
         ("reason", row.reason.as_deref().unwrap_or_default()),
         ("in", &view.workdir),
         ("files", &row.run_dir),
-    ]
-    .map(|(name, value)| (!value.is_empty()).then(|| format!("{name}: {value}")));
-    lines.extend(facts.into_iter().flatten());
+    ]));
 
     let mut section = |title: &str, items: Vec<String>| {
         lines.extend((!items.is_empty()).then(|| format!("\n{title}\n  {}", items.join("\n  "))));

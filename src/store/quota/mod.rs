@@ -166,18 +166,8 @@ impl Quota {
         open().or_else(|_| file::create_private_dir(&self.dir).and_then(|()| open()))
     }
 
-    fn lock(&self) -> Option<Turn> {
-        self.open("lock").ok().filter(|file| file.lock().is_ok()).map(Turn)
-    }
-}
-
-/// Holds the lock on the shared state.
-struct Turn(File);
-
-impl Drop for Turn {
-    /// Closing is not enough: a child that is being spawned holds a copy until its `exec`.
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
+    fn lock(&self) -> Option<file::Locked> {
+        self.open("lock").ok().filter(|file| file.lock().is_ok()).map(file::Locked)
     }
 }
 

@@ -52,7 +52,7 @@ fn words(value: &Value) -> &str {
 }
 
 /// A `name: value` line for each value that isn't empty.
-fn labelled(facts: &[(&str, &str)]) -> Vec<String> {
+pub fn labelled(facts: &[(&str, &str)]) -> Vec<String> {
     let known = facts.iter().filter(|(_, value)| !value.is_empty());
     known.map(|(name, value)| format!("{name}: {value}")).collect()
 }
